@@ -1,0 +1,38 @@
+"""Boxes as (n, 4) arrays of xmin, ymin, xmax, ymax, in pixels of the upright, full-size photo.
+
+Coordinates lie on pixel edges: a whole photo is (0, 0, width, height).
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.floating]
+Integers = NDArray[np.integer]
+Flags = NDArray[np.bool_]
+Pixels = NDArray[np.uint8]
+
+
+def whole(size: tuple[int, int]) -> Floats:
+    """The one box that covers a photo of this width and height."""
+    return np.array([[0, 0, *size]], dtype=np.float32)
+
+
+def clip(xyxy: Floats, size: tuple[int, int]) -> Floats:
+    return np.clip(xyxy, 0, whole(size))
+
+
+def area(xyxy: Floats) -> Floats:
+    return np.asarray((xyxy[..., 2:] - xyxy[..., :2]).clip(min=0).prod(axis=-1))
+
+
+def intersection(first: Floats, second: Floats) -> Floats:
+    """The area shared by each pair, (len(first), len(second))."""
+    low = np.maximum(first[:, None, :2], second[None, :, :2])
+    high = np.minimum(first[:, None, 2:], second[None, :, 2:])
+    return area(np.concatenate([low, high], axis=-1))
+
+
+def iou(first: Floats, second: Floats) -> Floats:
+    """Intersection over union of each pair, (len(first), len(second))."""
+    shared = intersection(first, second)
+    return np.asarray(shared / np.maximum(area(first)[:, None] + area(second)[None] - shared, 1e-9))
