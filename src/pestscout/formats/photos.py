@@ -1,0 +1,122 @@
+"""Finding photos in folders, and cutting upright regions from them with as little decoding as will do."""
+
+import logging
+import os
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from pestscout import boxes
+from pestscout.boxes import Floats, Pixels
+from pestscout.formats import bitmaps
+from pestscout.formats.bitmaps import Bitmap
+from pestscout.formats.orientation import stored_to_upright, turn_upright, turned_size, upright_to_stored
+
+__all__ = ["PHOTO_SUFFIXES", "Photo", "PhotoSource", "list_photos", "open_photo", "stored_to_upright"]
+
+logger = logging.getLogger(__name__)
+
+PHOTO_SUFFIXES = frozenset(
+    {".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".webp", ".tif", ".tiff", ".bmp", ".gif"}
+    | {".avif", ".heic", ".heif"}
+)
+PhotoSource = str | os.PathLike[str] | Image.Image | NDArray[Any]
+
+# Pillow first shrinks by a cheap whole factor, leaving this much to the bicubic filter. At 3 the two look the same.
+_REDUCING_GAP = 3.0
+
+
+def list_photos(folder: Path) -> list[Path]:
+    """Every photo under `folder`, sorted. A folder that links reach by several routes is listed once."""
+    photos: list[Path] = []
+    visited = set(folder.resolve().parents)  # A link to one of these is a loop too.
+    tops = [folder]  # Links wait their turn here, so that a folder is listed under its own name where possible.
+    for top in tops:
+        for parent, folders, files in os.walk(top, onerror=_warn_of_unreadable):
+            here = Path(parent)
+            if (real := here.resolve()) in visited:
+                folders.clear()
+                continue
+            visited.add(real)
+            folders[:] = sorted(name for name in folders if not name.startswith(".") and name != "__MACOSX")
+            tops += [here / name for name in folders if (here / name).is_symlink()]
+            photos += [
+                here / name
+                for name in files
+                if not name.startswith(".") and Path(name).suffix.lower() in PHOTO_SUFFIXES
+            ]
+    return sorted(photos)
+
+
+def _warn_of_unreadable(error: OSError) -> None:
+    logger.warning("Skipped the folder %s: %s", error.filename, error.strerror)
+
+
+class Photo:
+    """A photo whose pixels are decoded when first needed. Use each from one thread at a time."""
+
+    def __init__(
+        self, size: tuple[int, int], orientation: int, pending_orientation: int, decode: Callable[[float], Bitmap]
+    ) -> None:
+        self.size = size
+        """Width and height, upright and at full size."""
+        self.orientation = orientation
+        """The EXIF orientation, 1 to 8."""
+        self._pending_orientation = pending_orientation  # The part of turning that the decoder leaves to us.
+        self._decode = decode
+        self._bitmap: Bitmap | None = None
+
+    @property
+    def stored_size(self) -> tuple[int, int]:
+        """Width and height as seen by a program that ignores the orientation."""
+        return turned_size(self.size, self.orientation)
+
+    def render(self, regions: Floats, side: int) -> Pixels:
+        """Stretch each of (n, 4) xyxy regions of the upright, full-size photo to a square: (n, side, side, 3) RGB."""
+        squares = np.empty((len(regions), side, side, 3), dtype=np.uint8)
+        if len(regions):
+            regions = boxes.clip(regions, self.size)
+            bitmap = self._bitmap_within(float((regions[:, 2:] - regions[:, :2]).min()) / side)
+            for square, region in zip(squares, regions, strict=True):
+                square[:] = self._cut(bitmap, region, (side, side))
+        return squares
+
+    def upright(self, max_side: int) -> Image.Image:
+        """A new RGB picture of the whole photo, shrunk if its long side is over `max_side`."""
+        reduction = max(max(self.size) / max_side, 1)
+        width, height = (max(round(length / reduction), 1) for length in self.size)
+        return self._cut(self._bitmap_within(reduction), boxes.whole(self.size)[0], (width, height))
+
+    def _bitmap_within(self, reduction: float) -> Bitmap:
+        """The pixels, shrunk by no more than `reduction`."""
+        reduction = max(reduction, 1)
+        if self._bitmap is None or self._bitmap.reduction > reduction:
+            self._bitmap = self._decode(reduction)
+        return self._bitmap
+
+    def _cut(self, bitmap: Bitmap, region: Floats, size: tuple[int, int]) -> Image.Image:
+        """Cut from the bitmap as it is stored and turn the result, which is far smaller."""
+        stored = upright_to_stored(region, self._pending_orientation, self.size) / bitmap.reduction
+        left, top, right, bottom = boxes.clip(stored, bitmap.image.size)[0].tolist()
+        cut = bitmap.image.resize(
+            turned_size(size, self._pending_orientation),
+            Image.Resampling.BICUBIC,
+            box=(left, top, right, bottom),
+            reducing_gap=_REDUCING_GAP,
+        )
+        return turn_upright(cut if cut.mode == "RGB" else cut.convert("RGB"), self._pending_orientation)
+
+
+def open_photo(source: PhotoSource) -> Photo:
+    """Of a file only the header is read, so `render` and `upright` may raise `PhotoError` too."""
+    if isinstance(source, str | os.PathLike):
+        path = Path(source).absolute()
+        return Photo(*bitmaps.read_header(path), partial(bitmaps.decode, path))
+    image = source if isinstance(source, Image.Image) else bitmaps.from_array(source)
+    bitmap, orientation = bitmaps.from_image(image)
+    return Photo(turned_size(bitmap.image.size, orientation), orientation, orientation, lambda _: bitmap)
