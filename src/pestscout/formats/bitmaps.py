@@ -77,7 +77,7 @@ def from_array(array: NDArray[Any]) -> Image.Image:
 
 def _to_eight_bits(array: NDArray[Any]) -> Pixels:
     if array.dtype == np.uint8:
-        return array
+        return np.asarray(array)
     if array.dtype.type is np.uint16:  # In either byte order.
         return (array >> 8).astype(np.uint8)
     found = str(array.dtype)
