@@ -1,0 +1,71 @@
+"""COCO: one JSON file for many photos."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from pestscout.errors import GuideError
+from pestscout.formats.annotations.annotation import Annotation, check_box_count, coordinate, stated_size
+from pestscout.formats.spelling import tidy
+from pestscout.formats.text_files import read_text
+
+MAX_MEGABYTES = 200
+
+
+def read_coco(path: Path) -> list[Annotation]:
+    """An annotation a photo; nothing for JSON of another kind."""
+    text = read_text(path, MAX_MEGABYTES)
+    if '"images"' not in text and '"annotations"' not in text:
+        return []
+    try:
+        document = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise GuideError(path, f"this is not valid JSON: {error}") from error
+    if not isinstance(document, dict) or not document.keys() & {"categories", "annotations"}:
+        return []
+    try:
+        return _annotations(path, document)
+    except KeyError as error:
+        raise GuideError(path, f"this is not COCO: {error} is missing") from error
+    except (AttributeError, TypeError) as error:
+        raise GuideError(path, f"this is not COCO: {error}") from error
+
+
+def _annotations(path: Path, document: dict[str, Any]) -> list[Annotation]:
+    items = document.get("annotations", [])
+    if items and "caption" in items[0]:
+        return []
+    names = {key: tidy(str(category["name"] or "")) for key, category in _by_id(path, document, "categories").items()}
+    photos = {
+        key: Annotation(path, [], [], str(image["file_name"]), stated_size(image.get("width"), image.get("height")))
+        for key, image in _by_id(path, document, "images").items()
+    }
+    for number, item in enumerate(items, 1):
+        # A crowd's box holds many specimens, and would teach the finder to count them as one.
+        if item.get("iscrowd") in (1, "1"):
+            continue
+        photo, name = photos.get(_id(item["image_id"])), names.get(_id(item["category_id"]))
+        if photo is None or not name:
+            field = "image_id" if photo is None else "category_id"
+            raise GuideError(path, f"annotation {number}: its {field}, {item[field]}, is not listed")
+        try:
+            x, y, width, height = map(coordinate, item.get("bbox") or ())
+        except ValueError as error:
+            raise GuideError(path, f"annotation {number}: its bbox should be x, y, width and height") from error
+        photo.labels.append(name)
+        photo.corners.append((x, y, x + width, y + height))
+        check_box_count(path, len(photo.labels))
+    return list(photos.values())
+
+
+def _by_id(path: Path, document: dict[str, Any], section: str) -> dict[str, Any]:
+    entries: dict[str, Any] = {}
+    for entry in document[section]:
+        if entries.setdefault(_id(entry["id"]), entry) != entry:
+            raise GuideError(path, f"two {section} have the id {entry['id']}")
+    return entries
+
+
+def _id(written: object) -> str:
+    """1, 1.0 and "1" are one id."""
+    return str(written).removesuffix(".0")
