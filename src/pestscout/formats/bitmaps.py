@@ -77,9 +77,9 @@ def from_array(array: NDArray[Any]) -> Image.Image:
 
 def _to_eight_bits(array: NDArray[Any]) -> Pixels:
     if array.dtype == np.uint8:
-        return np.asarray(array)
+        return array
     if array.dtype.type is np.uint16:  # In either byte order.
-        return (array >> 8).astype(np.uint8)
+        return np.asarray(array >> 8, dtype=np.uint8)
     found = str(array.dtype)
     if array.dtype.kind == "f":
         low, high = array.min(), array.max()

@@ -25,6 +25,8 @@ PHOTO_SUFFIXES = frozenset(
     {".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".webp", ".tif", ".tiff", ".bmp", ".gif"}
     | {".avif", ".heic", ".heif"}
 )
+DRAWN_SUFFIX = ".labelled.jpg"
+"""Ends the name of a drawn photo. Listing skips these, or a second run would count each specimen twice."""
 PhotoSource = str | os.PathLike[str] | Image.Image | NDArray[Any]
 
 # Pillow first shrinks by a cheap whole factor, leaving this much to the bicubic filter. At 3 the two look the same.
@@ -45,12 +47,12 @@ def list_photos(folder: Path) -> list[Path]:
             visited.add(real)
             folders[:] = sorted(name for name in folders if not name.startswith(".") and name != "__MACOSX")
             tops += [here / name for name in folders if (here / name).is_symlink()]
-            photos += [
-                here / name
-                for name in files
-                if not name.startswith(".") and Path(name).suffix.lower() in PHOTO_SUFFIXES
-            ]
+            photos += [here / name for name in files if _is_photo_name(name)]
     return sorted(photos)
+
+
+def _is_photo_name(name: str) -> bool:
+    return Path(name).suffix.lower() in PHOTO_SUFFIXES and not name.startswith(".") and not name.endswith(DRAWN_SUFFIX)
 
 
 def _warn_of_unreadable(error: OSError) -> None:

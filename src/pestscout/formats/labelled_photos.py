@@ -1,0 +1,128 @@
+"""Drawing findings on copies of their photos."""
+
+import logging
+import os
+import threading
+import zlib
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import cache, lru_cache
+from itertools import chain, count
+from pathlib import Path
+
+from PIL import Image, ImageColor, ImageDraw, ImageFont
+
+from pestscout.formats.atomic import replacing
+from pestscout.formats.photos import DRAWN_SUFFIX, Photo, PhotoSource, open_photo
+from pestscout.results import Finding
+
+logger = logging.getLogger(__name__)
+
+MAX_SIDE = 4000
+_SMALLEST_TEXT = 12
+_MARK = b"Drawn by pestscout"  # A JPEG comment, which tells a drawing that may be replaced from an original.
+# Pillow looks for these names in the system's font folders.
+_CJK_FONTS = (
+    *("msyh.ttc", "msyh.ttf", "simhei.ttf", "simsun.ttc", "msjh.ttc"),  # Windows
+    *("PingFang.ttc", "Hiragino Sans GB.ttc", "STHeiti Medium.ttc", "Arial Unicode.ttf"),  # macOS
+    *("NotoSansCJK-Regular.ttc", "NotoSansCJK-VF.ttc", "NotoSansCJKsc-Regular.otf", "NotoSansSC-Regular.otf"),
+    *("SourceHanSans-Regular.ttc", "SourceHanSansCN-Regular.otf", "wqy-microhei.ttc", "wqy-zenhei.ttc"),
+)
+
+
+def draw_findings(photo: Photo, findings: Sequence[Finding]) -> Image.Image:
+    """The upright photo with a box and a label for each specimen."""
+    picture = photo.upright(MAX_SIDE)
+    pen = ImageDraw.Draw(picture)
+    scale = max(picture.size) / max(photo.size)
+    specimens = [
+        (finding, [edge * scale for edge in _box(finding, photo.size)])
+        for finding in findings
+        if finding.status in ("named", "unknown")
+    ]
+    for finding, box in specimens:
+        pen.rectangle(box, outline=species_colour(finding.species), width=max(2, max(picture.size) // 400))
+    for finding, box in specimens:  # After all the boxes, so that no line crosses a label.
+        # Small specimens get smaller text, or their labels would hide their neighbours.
+        text_size = min(max((box[2] - box[0]) / 6, max(picture.size) / 90), max(picture.size) / 45)
+        label = _label(finding, max(round(text_size), _SMALLEST_TEXT))
+        label.thumbnail(picture.size)
+        left, top = min(box[0], picture.width - label.width), box[1] - label.height
+        picture.paste(label, (max(round(left), 0), max(round(top), 0)))
+    return picture
+
+
+def species_colour(species: str | None) -> tuple[int, ...]:
+    """The same in every run, and light enough for black text. White for an unknown specimen."""
+    if species is None:
+        return (255, 255, 255)
+    shade, hue = divmod(zlib.crc32(species.encode(errors="replace")), 360)
+    return ImageColor.getrgb(f"hsl({hue}, 100%, {66 + shade % 12}%)")
+
+
+def _box(finding: Finding, size: tuple[int, int]) -> tuple[int, int, int, int]:
+    return finding.xmin or 0, finding.ymin or 0, finding.xmax or size[0], finding.ymax or size[1]
+
+
+def _label(finding: Finding, text_size: int) -> Image.Image:
+    text = " ".join((finding.species or "unknown").split())
+    if finding.species and finding.confidence is not None:
+        text += f" {finding.confidence:.0%}"
+    font = _font(None if text.isascii() else _cjk_font_path(), text_size)
+    size = round(font.getlength(text) + text_size / 2), round(text_size * 1.4)
+    label = Image.new("RGB", size, species_colour(finding.species))
+    ImageDraw.Draw(label).text((size[0] / 2, size[1] / 2), text, fill="black", font=font, anchor="mm")
+    return label
+
+
+@lru_cache(maxsize=32)
+def _font(path: str | None, size: int) -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
+    return ImageFont.truetype(path, size) if path else ImageFont.load_default(size)
+
+
+@cache
+def _cjk_font_path() -> str | None:
+    for name in _CJK_FONTS:
+        with suppress(OSError):
+            return str(ImageFont.truetype(name).path)
+    logger.warning("No Chinese font is installed, so some labels will show empty boxes. Install Noto Sans CJK.")
+    return None
+
+
+class DrawingFolder:
+    """Saves labelled photos under names that clash neither with each other nor with an original. Thread-safe."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._taken: set[str] = set()
+        self._lock = threading.Lock()
+
+    def save(self, source: PhotoSource, findings: Sequence[Finding]) -> Path | None:
+        """Draw one photo's findings and return the new file, or None for a photo that could not be read."""
+        if any(finding.status == "error" for finding in findings):
+            return None
+        picture = draw_findings(open_photo(source), findings)
+        path = self._claim(Path(source if isinstance(source, str | os.PathLike) else "photo"))
+        with replacing(path) as scratch:
+            # Full-resolution colour keeps thin coloured lines sharp.
+            picture.save(scratch, "JPEG", quality=90, subsampling=0, comment=_MARK)
+        return path
+
+    def _claim(self, original: Path) -> Path:
+        # Cut to leave room for the rest within the 255 bytes of a file name.
+        stem = original.stem.encode(errors="ignore")[:160].decode(errors="ignore")
+        with_folder = f"{original.absolute().parent.name[:16].lstrip('.')}_{stem}"
+        stems = chain([stem, with_folder], (f"{with_folder}_{number}" for number in count(2)))
+        paths = (self.folder / f"{stem}{DRAWN_SUFFIX}" for stem in stems)
+        with self._lock:
+            # Windows and macOS take names that differ only by case as one.
+            path = next(path for path in paths if path.name.casefold() not in self._taken and _is_replaceable(path))
+            self._taken.add(path.name.casefold())
+        return path
+
+
+def _is_replaceable(path: Path) -> bool:
+    if not path.is_file():
+        return not path.exists()
+    with path.open("rb") as file:
+        return _MARK in file.read(64)
