@@ -1,0 +1,1 @@
+"""A demonstration that needs no data: moths drawn from their traits."""
