@@ -5,7 +5,7 @@ from pathlib import Path
 
 from pestscout.errors import GuideError
 from pestscout.formats.species_names import SpeciesNames
-from pestscout.formats.spelling import suggestion, tidy, tight_key
+from pestscout.formats.spelling import nearest, suggestion, tidy, tight_key
 from pestscout.formats.tables import read_table
 from pestscout.guide import Fold, name_key
 
@@ -23,8 +23,9 @@ def read_folds(path: Path, names: SpeciesNames, *, skip_unknown: bool = False) -
     for column in dict.fromkeys(_COLUMNS.values()):
         if header.count(column) > 1:
             raise GuideError(path, "the column is there twice", row=table.header_row, column=column)
-        hint = suggestion(column, set(header).difference(_COLUMNS.values())).replace("did you mean", "is it")
-        if column not in header and (column != "repeat" or hint):
+        alike = nearest(column, set(header).difference(_COLUMNS.values()), cutoff=0.6)
+        if column not in header and (column != "repeat" or alike):
+            hint = f"; is it '{alike}'?" if alike else ""
             raise GuideError(path, f"no column is headed '{column}'{hint}", row=table.header_row)
     unseen: dict[tuple[str, str], dict[str, None]] = {}
     for number, cells in table.rows:

@@ -11,7 +11,7 @@ from pestscout.errors import GuideError, PhotoError
 from pestscout.formats.annotations.annotation import Annotation
 from pestscout.formats.annotations.pairing import Pairing
 from pestscout.formats.folds import read_folds
-from pestscout.formats.layout import FileIndex, Place
+from pestscout.formats.layout import FileIndex, places_in
 from pestscout.formats.photos import list_photos, open_photo
 from pestscout.formats.species_names import SpeciesNames
 from pestscout.formats.species_table import read_species_table
@@ -22,7 +22,6 @@ from pestscout.guide import Guide, LabelledPhoto, Specimen, name_key
 logger = logging.getLogger(__name__)
 
 _OTHER_SUFFIXES = (*TABLE_SUFFIXES, ".xml", ".json", ".yaml", ".yml", ".names", ".labels")
-_MASK_FOLDERS = {"SegmentationClass", "SegmentationObject", "masks"}
 
 
 def read_guide(path: Path, *, with_test: bool = True) -> Guide:
@@ -45,12 +44,12 @@ def read_guide(path: Path, *, with_test: bool = True) -> Guide:
 
 
 def _read_folder(root: Path, with_test: bool) -> Guide:
-    others = _places(root, _list_other_files(root))
+    others = places_in(root, _list_other_files(root))
     tables = [path for path, place in others.items() if place.suffix in TABLE_SUFFIXES and path.parent == root]
     species_table = _table_named(tables, "species", "物种", "物种表")
     folds_table = _table_named(tables, "folds")
     names = SpeciesNames(read_species_table(species_table) if species_table else ())
-    index = FileIndex(_places(root, list_photos(root)))
+    index = FileIndex(places_in(root, list_photos(root)))
     pairing = Pairing(index, others, with_test=with_test)
     if species_table is None:
         for table in tables:
@@ -74,11 +73,6 @@ def _list_other_files(root: Path) -> list[Path]:
         # `~$species.xlsx` is the lock that Excel keeps beside an open workbook.
         files += [folder / name for name in names if name.lower().endswith(_OTHER_SUFFIXES) and name[0] not in ".~"]
     return sorted(files)
-
-
-def _places(root: Path, files: list[Path]) -> dict[Path, Place]:
-    depth = len(root.parts)
-    return {file: Place.of(file.parts[depth:]) for file in files if _MASK_FOLDERS.isdisjoint(file.parts[depth:])}
 
 
 def _table_named(tables: list[Path], *names: str) -> Path | None:
@@ -106,7 +100,7 @@ class _Labeller:
             for photo, annotation in pairing.annotations.items()
             if annotation.relative and annotation.file.parent != photo.parent
         }
-        self._tops = {photo.parts[len(root.parts)].casefold() for photo in self._places}
+        self._tops = {photo.parts[len(root.parts)].casefold() for photo, place in index.places.items() if place.folders}
 
     def photos(self, with_test: bool) -> tuple[LabelledPhoto, ...]:
         splits = {photo: self._pairing.split_of(photo) for photo in self._places}
@@ -161,7 +155,7 @@ class _Labeller:
             if not folders or photo.parent in self._annotated_folders:
                 return None
             if parts[0] == folders[0] and "photos" in self._tops:
-                return None
+                return None  # The species are under `photos`, so this is something else, such as drawn results.
             # One folder around everything, as unpacking an archive leaves it: `pests/train/<species>`.
             is_wrapper = len(self._tops) == 1 and len(folders) > 1 and parts[0] == folders[0] and parts[1] != folders[1]
             name = folders[is_wrapper]

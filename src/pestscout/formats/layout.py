@@ -18,6 +18,7 @@ _CONTAINER_WORDS = re.compile(
     r"(jpeg|png)?(image|img|photo|picture)s?|(annotation|label|xml|txt|json|list|set|split|file)s?|anns?|data|datasets?"
     r"|dev|voc|vocdevkit|coco|yolo|imagesets|main|obj|照片|图片|图像|标注|标签|数据集"
 )
+_MASK_FOLDERS = {"SegmentationClass", "SegmentationObject", "masks"}
 
 
 def _words(name: str) -> list[str]:
@@ -77,6 +78,28 @@ _folder_key = lru_cache(maxsize=4096)(name_key)
 def _read_folders(folders: tuple[str, ...]) -> tuple[tuple[str, ...], Split | None]:
     split = strictest(split_in(folder) for folder in folders if is_structural(folder))
     return tuple(folder for folder in folders if not is_structural(folder)), split
+
+
+def places_in(root: Path, files: list[Path]) -> dict[Path, Place]:
+    """Where each file lies, less the masks, which would pass for photos."""
+    depth = len(root.parts)
+    parts_by_file = {file: file.parts[depth:] for file in files}
+    folders = {parts[:-1] for parts in parts_by_file.values()}
+    # A freely named folder, such as `test_final`, is a split only beside its like, such as `train_v2`.
+    mentions = {folder[:end]: split_in(folder[end - 1]) for folder in folders for end in range(1, len(folder) + 1)}
+    trains = {folder[:-1] for folder, split in mentions.items() if split == "train"}
+    parents = trains & {folder[:-1] for folder, split in mentions.items() if split in ("val", "test")}
+    plain = {
+        folder: tuple(
+            (mentions[folder[: index + 1]] or name) if folder[:index] in parents else name
+            for index, name in enumerate(folder)
+        )
+        for folder in folders
+        if _MASK_FOLDERS.isdisjoint(folder)
+    }
+    return {
+        file: Place.of((*plain[parts[:-1]], parts[-1])) for file, parts in parts_by_file.items() if parts[:-1] in plain
+    }
 
 
 class FileIndex:

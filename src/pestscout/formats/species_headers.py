@@ -4,7 +4,7 @@ import re
 from functools import cache
 from itertools import product
 
-from pestscout.formats.spelling import is_slip, tidy, tight_key
+from pestscout.formats.spelling import is_slip, nearest, tidy, tight_key
 from pestscout.guide import name_key
 from pestscout.standard_traits import STANDARD_TRAITS
 
@@ -138,13 +138,12 @@ def has_standard_aspect(name: str) -> bool:
 def mistyped_header(name: str) -> str | None:
     """The fixed column or standard trait that an unknown canonical header is a slip for."""
     words = name.split()
-    for known in (*FIXED_COLUMNS, *STANDARD_TRAITS):
-        known_words = name_key(known).split()
-        if sorted(words) == sorted(known_words):
-            return known
-        if is_slip(name, name_key(known)) and not _NOT_SLIPS.intersection(words).difference(known_words):
-            return known
-    return None
+
+    def is_meant(known: str) -> bool:
+        real_word = _NOT_SLIPS.intersection(words).difference(known.split())
+        return sorted(words) == sorted(known.split()) or (is_slip(name, known) and not real_word)
+
+    return nearest(name, (known for known in (*FIXED_COLUMNS, *STANDARD_TRAITS) if is_meant(name_key(known))), cutoff=0)
 
 
 @cache

@@ -105,6 +105,8 @@ def _read_species(table: Table, unnamed: str = "") -> tuple[Species, ...]:
             continue
         text = {name: cells[columns[name]] if name in columns else "" for name in FIXED_COLUMNS}
         name = tidy(text.pop("species")) or unnamed
+        if name_key(name) in ("total", "合计", "总计"):
+            continue
         if not tight_key(name):
             raise fault("the name is missing", "species")
         if (first := row_by_key.setdefault(tight_key(name), number)) != number:

@@ -56,8 +56,12 @@ def _shared_start(first: str, second: str) -> int:
     return next((index for index in range(shortest) if first[index] != second[index]), shortest)
 
 
+def nearest(typed: str, choices: Iterable[str], cutoff: float) -> str | None:
+    by_key = {name_key(choice): choice for choice in choices}
+    return next((by_key[key] for key in difflib.get_close_matches(name_key(typed), by_key, n=1, cutoff=cutoff)), None)
+
+
 def suggestion(typed: str, choices: Iterable[str], cutoff: float = 0.6) -> str:
     """The end of a message, `; did you mean 'x'?`, or nothing where no choice is near."""
-    by_key = {name_key(choice): choice for choice in choices}
-    nearest = difflib.get_close_matches(name_key(typed), by_key, n=1, cutoff=cutoff)
-    return f"; did you mean '{by_key[nearest[0]]}'?" if nearest else ""
+    meant = nearest(typed, choices, cutoff)
+    return f"; did you mean '{meant}'?" if meant else ""

@@ -28,7 +28,9 @@ class Splits:
         self.lists = {
             path: split
             for path, place in others.items()
-            if place.suffix in (".txt", ".csv") and not photos.exactly(place) and (split := self._list_split(place))
+            if place.suffix in (".txt", ".csv")
+            and not photos.exactly(place)
+            and (split := self._list_split(path, place))
         }
         if self.lists:
             # Pascal VOC's lists name annotations, whose photos may be called otherwise.
@@ -47,7 +49,9 @@ class Splits:
         """Whether a training list picks from this photo's folder, so that a photo in no list may be for testing."""
         return bool(self._listed_folders) and photo.parent in self._listed_folders
 
-    def _list_split(self, place: Place) -> Split | None:
+    def _list_split(self, path: Path, place: Place) -> Split | None:
+        if "labels" in path.parts[-3:] and re.search(r"\d", place.stem):
+            return None  # `labels/test_001.txt`, whose photo is missing.
         return split_in(place.stem) if is_structural(place.stem) else self._declared.get(place.stem)
 
     def _read_list(self, path: Path, split: Split, annotations: FileIndex) -> None:

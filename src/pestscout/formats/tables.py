@@ -4,9 +4,10 @@ import csv
 import io
 import re
 import zipfile
+import zlib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, reduce
 from itertools import islice
 from pathlib import Path
 
@@ -38,13 +39,15 @@ class Table:
 def read_table(path: Path, header_score: Callable[[str], int]) -> Table:
     """The table under the row whose cells score highest as headers, which also settles the sheet or the separator."""
     readings = _sheets(path) if path.suffix.lower() in WORKBOOK_SUFFIXES else _separations(path)
-    best: tuple[int, Row, Callable[[], Iterator[Row]]] | None = None
+    best: tuple[tuple[int, int], Row, Callable[[], Iterator[Row]]] | None = None
     for reading in readings:
         try:
             for row in islice(_filled(path, reading()), HEADER_WITHIN_ROWS):
                 score = sum(header_score(cell) for cell in row[1] if 0 < len(cell) < 200)
-                if best is None or score > best[0]:
-                    best = score, row, reading
+                # Width tells the header from a title that is one of its words.
+                rank = score, sum(map(bool, row[1])) if score else 0
+                if best is None or rank > best[0]:
+                    best = rank, row, reading
         except _QuoteError:
             # Expected of a wrong separator. With the right one, it comes again below.
             continue
@@ -79,15 +82,14 @@ def _filled(path: Path, rows: Iterator[Row]) -> Iterator[Row]:
         _check_size(path, 1, len(raw_cells))
         # Line breaks stay, since they part the items of a list in a cell.
         cells = ["\n".join(filter(None, map(tidy, cell.splitlines()))) for cell in raw_cells]
-        is_comment = bool(cells) and cells[0].startswith("# ")
-        if any(cells) and not is_comment:
+        if any(cells) and not cells[0].startswith(("# ", "```")):
             yield number, cells
 
 
 def _separations(path: Path) -> list[Callable[[], Iterator[Row]]]:
     # The strict parser is needed to notice an unclosed quote, but would also refuse a space after a closed one.
     text = re.sub(r'"[ \xa0]+(?=[,;\t|\r\n]|\Z)', '"', read_text(path))
-    _check_size(path, text.count("\n") // 2, 1)
+    _check_size(path, text.count("\n") - 1, 1)
 
     def rows(separator: str) -> Iterator[Row]:
         number = 0
@@ -108,16 +110,19 @@ def _sheets(path: Path) -> list[Callable[[], Iterator[Row]]]:
     grids = []
     try:
         if content.startswith(b"PK"):
-            unpacked = sum(member.file_size for member in zipfile.ZipFile(io.BytesIO(content)).infolist())
-            if unpacked > MAX_UNPACKED_MEGABYTES * 1_000_000:
-                raise GuideError(path, f"the workbook unpacks to more than the limit of {MAX_UNPACKED_MEGABYTES} MB")
+            _check_archive(path, zipfile.ZipFile(io.BytesIO(content)))
         workbook = CalamineWorkbook.from_filelike(io.BytesIO(content))
         for about in workbook.sheets_metadata:
             if about.visible == SheetVisibleEnum.Visible:
-                sheet = workbook.get_sheet_by_name(about.name)
+                sheet = workbook.get_sheet_by_name(about.name, load_merged_cells=path.suffix.lower() != ".ods")
                 _check_size(path, sheet.total_height, sheet.total_width + 1)
-                grids.append(sheet.to_python(skip_empty_area=False))
-    except (CalamineError, zipfile.BadZipFile) as error:
+                grid = sheet.to_python(skip_empty_area=False)
+                # A cell merged down several rows, such as a family, holds for each of them.
+                for (top, left), (bottom, right) in sheet.merged_cell_ranges or ():
+                    for row in grid[top + 1 : bottom + 1] if left == right else ():
+                        row[left : left + 1] = grid[top][left : left + 1]
+                grids.append(grid)
+    except (CalamineError, zipfile.BadZipFile, zlib.error, RuntimeError) as error:
         raise GuideError(path, f"this is not a readable workbook ({error}); save it again as .xlsx") from error
 
     def rows(grid: Sequence[Sequence[object]]) -> Iterator[Row]:
@@ -125,3 +130,16 @@ def _sheets(path: Path) -> list[Callable[[], Iterator[Row]]]:
             yield number, [f"{cell:.15g}" if isinstance(cell, float) else str(cell) for cell in cells]
 
     return [partial(rows, grid) for grid in grids]
+
+
+def _check_archive(path: Path, archive: zipfile.ZipFile) -> None:
+    if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_MEGABYTES * 1_000_000:
+        raise GuideError(path, f"the workbook unpacks to more than the limit of {MAX_UNPACKED_MEGABYTES} MB")
+    # Calamine allocates the whole rectangle, so one stray value in a far corner would end the process.
+    for name in archive.namelist():
+        if name.startswith("xl/worksheets/"):
+            rows = columns = 0
+            for cell in re.finditer(rb'<c r="([A-Z]{1,3})(\d{1,9})"[^<>/]*>', archive.read(name)):
+                column = reduce(lambda number, letter: number * 26 + letter - ord("A") + 1, cell[1], 0)
+                rows, columns = max(rows, int(cell[2])), max(columns, column)
+                _check_size(path, rows, columns)

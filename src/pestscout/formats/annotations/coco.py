@@ -47,7 +47,7 @@ def _annotations(path: Path, document: dict[str, Any]) -> list[Annotation]:
         photo, name = photos.get(_id(item["image_id"])), names.get(_id(item["category_id"]))
         if photo is None or not name:
             field = "image_id" if photo is None else "category_id"
-            raise GuideError(path, f"annotation {number}: its {field}, {item[field]}, is not listed")
+            raise GuideError(path, f"annotation {number}: its {field}, {item[field]}, is not listed with a name")
         try:
             x, y, width, height = map(coordinate, item.get("bbox") or ())
         except ValueError as error:

@@ -61,20 +61,23 @@ class Pairing:
 
     def _pair_coco(self, file: Path) -> None:
         split = self._coco_split(file)
+        if not self._skips(split):
+            self._pair_listed(file, split)
+        elif "test" not in self._folder_splits or any(self.splits.of(photo) is None for photo in self.annotations):
+            # No folder says which photos to keep from training, so the names are taken, and only they.
+            with suppress(GuideError):
+                self._pair_listed(file, split)
+
+    def _pair_listed(self, file: Path, split: Split | None) -> None:
         here = replace(self._others[file], split=split)
-        if self._skips(split):
-            if "test" not in self._folder_splits:
-                # Nothing else says which photos to keep from training, so the names are taken, and only they.
-                with suppress(GuideError):
-                    for annotation in read_coco(file):
-                        self._mark(self._photos.nearest(Place.written(annotation.photo_name), here), split)
-            return
         for annotation in read_coco(file):
             wanted = Place.written(annotation.photo_name)
             if wanted.split is None and split in self._folder_splits:
                 wanted = replace(wanted, split=split)
             photos = self._photos.nearest(wanted, here)
             self._mark(photos, split)
+            if self._skips(split):
+                continue
             if not photos:
                 self._strays.append(f"'{annotation.photo_name}' in {file}")
             elif (photo := _only(photos, file)) not in self.annotations or not self.annotations[photo].labels:
@@ -91,7 +94,8 @@ class Pairing:
         if place.suffix == ".xml":
             annotation = read_voc(file)
         elif not photos:
-            self._strays += [str(file)] * ("labels" in file.parts)
+            if "labels" in file.parts[-3:]:
+                self._strays.append(str(file))
             return
         elif all(photo in self.annotations for photo in photos):
             return
@@ -105,8 +109,9 @@ class Pairing:
             photos = photos or self._unclaimed(named, place)
             self._mark(photos, split)
         if photos:
-            self.annotations[_only(photos, file)] = annotation
-            self._claimed.add((photos[0], place.suffix))
+            photo = _only(photos, file)
+            self.annotations[photo] = annotation
+            self._claimed.add((photo, place.suffix))
         else:
             self._strays.append(str(file))
 
@@ -116,6 +121,11 @@ class Pairing:
 
 
 def _only(photos: list[Path], annotation: Path) -> Path:
+    """The photo that lies closest, as `set1/a.jpg` does to `set1/a.xml`."""
+    if len(photos) > 1:
+        distances = [len(set(photo.parent.parts) ^ set(annotation.parent.parts)) for photo in photos]
+        nearest = min(distances)
+        photos = [photo for photo, distance in zip(photos, distances, strict=True) if distance == nearest]
     if len(photos) > 1:
         raise GuideError(annotation, f"it could describe {photos[0]} or {photos[1]}; rename or remove one of them")
     return photos[0]

@@ -59,6 +59,7 @@ def read_class_names(path: Path) -> dict[int, str]:
 def _yaml_names(path: Path, text: str) -> dict[int, str]:
     import yaml
 
+    text = text.replace("\xa0", " ").expandtabs(2)
     # The paths are not needed, and a Windows path in double quotes is not valid YAML.
     text = re.sub(r'(?m)^(path|train|val|test) *: *"[^\r\n]*', r"\1:", text)
     try:
