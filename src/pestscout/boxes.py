@@ -18,7 +18,7 @@ def whole(size: tuple[int, int]) -> Floats:
 
 
 def clip(xyxy: Floats, size: tuple[int, int]) -> Floats:
-    return np.clip(xyxy, 0, whole(size))
+    return np.clip(xyxy, 0, size * 2)
 
 
 def area(xyxy: Floats) -> Floats:

@@ -82,7 +82,7 @@ class Photo:
         """Stretch each of (n, 4) xyxy regions of the upright, full-size photo to a square: (n, side, side, 3) RGB."""
         squares = np.empty((len(regions), side, side, 3), dtype=np.uint8)
         if len(regions):
-            regions = np.clip(regions, 0, self.size * 2)
+            regions = boxes.clip(regions, self.size)
             bitmap = self._bitmap_within(float((regions[:, 2:] - regions[:, :2]).min()) / side)
             for square, region in zip(squares, regions, strict=True):
                 square[:] = np.asarray(self._cut(bitmap, region, (side, side)))
@@ -104,7 +104,7 @@ class Photo:
     def _cut(self, bitmap: Bitmap, region: Floats, size: tuple[int, int]) -> Image.Image:
         """Cut from the bitmap as it is stored and turn the result, which is far smaller."""
         stored = upright_to_stored(region, self._pending_orientation, self.size) / bitmap.reduction
-        left, top, right, bottom = np.clip(stored, 0, bitmap.image.size * 2).tolist()
+        left, top, right, bottom = boxes.clip(stored, bitmap.image.size).tolist()
         cut = bitmap.image.resize(
             turned_size(size, self._pending_orientation),
             Image.Resampling.BICUBIC,

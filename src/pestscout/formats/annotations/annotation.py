@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from pestscout import boxes
 from pestscout.boxes import Floats
 from pestscout.errors import GuideError
 from pestscout.formats.photos import Photo, stored_to_upright
@@ -37,7 +38,7 @@ class Annotation:
             xyxy = stored_to_upright(xyxy, photo.orientation, photo.stored_size)
         elif self._drawn_before_shrinking(xyxy, photo):
             xyxy = xyxy * (photo.size * 2) / (self.stated_size * 2)
-        return np.clip(xyxy, 0, photo.size * 2).round(3)
+        return boxes.clip(xyxy, photo.size).round(3)
 
     def _drawn_before_rotation(self, xyxy: Floats, photo: Photo) -> bool:
         if photo.stored_size == photo.size:

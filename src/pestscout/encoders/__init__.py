@@ -1,0 +1,1 @@
+"""Turning a specimen's pixels into an embedding."""

@@ -1,0 +1,67 @@
+"""Embeddings of training crops, kept by their pixels so that no crop is encoded twice."""
+
+import hashlib
+import logging
+import sqlite3
+import threading
+from typing import Any
+
+import numpy as np
+
+from pestscout.boxes import Floats, Pixels
+from pestscout.encoders.encoder import Encoder
+from pestscout.runtime.cache import cache_folder
+from pestscout.runtime.network import load_network
+
+logger = logging.getLogger(__name__)
+
+# About 600 MB with the default encoder. The oldest go first.
+_MOST_EMBEDDINGS = 50_000
+
+
+class CachedEmbedder:
+    """Gives what the encoder's network gives. A cache that fails is passed over, since it only saves time."""
+
+    def __init__(self, encoder: Encoder) -> None:
+        recipe = encoder.recipe()
+        self._network = load_network(recipe)
+        self._salt = f"{recipe.key} {self._network.precision}".encode()
+        self._lock = threading.Lock()
+        self._path = cache_folder() / "embeddings.sqlite"
+        self._database: sqlite3.Connection | None = None
+        try:
+            self._path.parent.mkdir(parents=True, exist_ok=True)
+            self._database = sqlite3.connect(self._path, timeout=30, isolation_level=None, check_same_thread=False)
+        except (OSError, sqlite3.Error) as error:
+            self._give_up(error)
+        self._query("PRAGMA journal_mode = WAL")
+        self._query("PRAGMA synchronous = NORMAL")
+        self._query("CREATE TABLE IF NOT EXISTS embeddings (key BLOB UNIQUE, vector BLOB)")
+
+    def __call__(self, squares: Pixels) -> Floats:
+        return np.stack([self._embed(square) for square in squares])
+
+    def close(self) -> None:
+        self._query("DELETE FROM embeddings WHERE rowid <= (SELECT max(rowid) FROM embeddings) - ?", _MOST_EMBEDDINGS)
+        if self._database:
+            self._database.close()
+
+    def _embed(self, square: Pixels) -> Floats:
+        key = hashlib.sha256(self._salt + square.tobytes()).digest()
+        if rows := self._query("SELECT vector FROM embeddings WHERE key = ?", key):
+            return np.frombuffer(rows[0][0], dtype=np.float32)
+        vector: Floats = self._network(square[None])[0]
+        self._query("INSERT OR IGNORE INTO embeddings VALUES (?, ?)", key, vector.tobytes())
+        return vector
+
+    def _query(self, statement: str, *values: object) -> list[Any]:
+        with self._lock:
+            try:
+                return self._database.execute(statement, values).fetchall() if self._database else []
+            except sqlite3.Error as error:
+                self._give_up(error)
+                return []
+
+    def _give_up(self, error: Exception) -> None:
+        logger.warning("Going on without the cache %s, which is safe to delete: %s", self._path, error)
+        self._database = None

@@ -1,0 +1,100 @@
+"""The record that says which pretrained network encodes photos, and how they are prepared for it."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from pestscout.errors import ModelError
+from pestscout.runtime import weights
+from pestscout.runtime.network import Recipe
+
+if TYPE_CHECKING:
+    import torch
+
+DEFAULT_ENCODER = "facebook/dinov2-small"
+# The built-in model was made with these weights, whatever the publisher's main branch comes to hold.
+_PINNED_REVISIONS = {DEFAULT_ENCODER: "ed25f3a31f01632728cabb09d1542f84ab7b0056"}
+_IMAGENET_MEAN, _IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+
+
+@dataclass(frozen=True)
+class Encoder:
+    name: str
+    """A model on Hugging Face, or the absolute path of a folder."""
+    revision: str | None
+    """The hub's commit; None for a folder."""
+    digest: str
+    """The weights' fingerprint. Embeddings are comparable when digests are equal."""
+    side: int
+    mean: tuple[float, ...]
+    std: tuple[float, ...]
+
+    def __post_init__(self) -> None:
+        if not 16 <= self.side <= 2048:
+            raise ModelError(f"the encoder '{self.name}' asks for photos of {self.side} px; the limits are 16 and 2048")
+
+    @property
+    def key(self) -> str:
+        return repr((self.digest, self.mean, self.std))
+
+    def folder(self) -> Path:
+        """Where the weights are, downloaded if need be and checked."""
+        folder = weights.download(self.name, self.revision) if self.revision else Path(self.name)
+        if not folder.is_dir():
+            raise ModelError(f"the model's encoder is no longer in {folder}: give its folder with --encoder")
+        if weights.digest(folder) != self.digest:
+            raise ModelError(f"the weights in {folder} are not those that the model was trained with")
+        return folder
+
+    def recipe(self) -> Recipe:
+        def build() -> "torch.nn.Module":
+            from pestscout.encoders.backbone import Backbone
+            from pestscout.encoders.pooling import Embedder
+
+            return Embedder(Backbone(self, self.side))
+
+        return Recipe(f"embedder-1 {self.key}", self.side, build)
+
+
+def resolve_encoder(name: str | Path) -> Encoder:
+    """Look up a folder, a hub name such as `timm/resnet50.a1_in1k`, or a bare timm name such as `resnet50`."""
+    name, revision = str(name), None
+    if Path(name).is_dir():
+        folder = Path(name).resolve()
+        name = str(folder)
+    else:
+        name = _hub_name(name)
+        folder = weights.download(name, _PINNED_REVISIONS.get(name))
+        revision = folder.name
+    try:
+        return Encoder(name, revision, weights.digest(folder), *_preparation(folder))
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise ModelError(f"'{name}' is not a timm or transformers image model: {error}") from error
+
+
+def read_config(folder: Path, file: str = "config.json") -> dict[str, Any]:
+    return dict(json.loads((folder / file).read_bytes()))
+
+
+def _hub_name(name: str) -> str:
+    if name.count("/") == 1 and not name.startswith((".", "/")):
+        return name
+    import timm
+
+    try:
+        return str(timm.get_pretrained_cfg(name).hf_hub_id or name)
+    except (RuntimeError, AttributeError) as error:
+        raise ModelError(f"the encoder '{name}' is no folder, timm model or Hugging Face name") from error
+
+
+def _preparation(folder: Path) -> tuple[int, tuple[float, ...], tuple[float, ...]]:
+    """The side, mean and spread that the network was trained with."""
+    config = read_config(folder)
+    if timm_config := config.get("pretrained_cfg"):
+        return timm_config["input_size"][-1], tuple(timm_config["mean"]), tuple(timm_config["std"])
+    has_processor = (folder / "preprocessor_config.json").exists()
+    processor = read_config(folder, "preprocessor_config.json") if has_processor else {}
+    size = processor.get("crop_size") or processor.get("size") or config.get("image_size", 224)
+    side = min(value for value in size.values() if value) if isinstance(size, dict) else size
+    return side, tuple(processor.get("image_mean", _IMAGENET_MEAN)), tuple(processor.get("image_std", _IMAGENET_STD))

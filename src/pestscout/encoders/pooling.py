@@ -1,0 +1,39 @@
+"""One vector a specimen, pooled from several depths of a backbone.
+
+The last layer knows what kind of insect it sees but has mostly forgotten its colours; earlier ones keep them.
+"""
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from pestscout.encoders.backbone import Backbone
+
+_BLOCKS_POOLED = 6
+_STAGES_POOLED = 3
+# In half-widths of the crop. The specimen is in the middle, and this does as well as a class token's attention.
+_FOCUS = 0.55
+
+
+class Embedder(nn.Module):
+    def __init__(self, backbone: Backbone) -> None:
+        super().__init__()
+        self.backbone = backbone
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        summary, maps = self.backbone(pixels)
+        if len(maps) >= _BLOCKS_POOLED:
+            chosen = [maps[step * len(maps) // _BLOCKS_POOLED - 1] for step in range(1, _BLOCKS_POOLED + 1)]
+        else:
+            chosen = maps[-_STAGES_POOLED:]
+        parts = [summary, *map(_pool, chosen)]
+        return torch.cat([functional.normalize(part, dim=1) for part in parts], dim=1)
+
+
+def _pool(features: Tensor) -> Tensor:
+    # In NumPy, to be one constant in the traced graph: OpenVINO gets a softmax of constants wrong on several streams.
+    side = int(features.shape[1])
+    offsets = (np.arange(side) + 0.5) * 2 / side - 1
+    weights = np.exp(-(offsets[:, None] ** 2 + offsets**2) / (2 * _FOCUS**2)).reshape(1, 1, -1)
+    return (features.new_tensor(weights / weights.sum()) @ features.flatten(1, 2))[:, 0]

@@ -1,0 +1,71 @@
+"""A network as the rest of the program sees it, and the choice of a back end to run it."""
+
+import ctypes
+import logging
+import sys
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cache, lru_cache
+from typing import TYPE_CHECKING, Protocol
+
+from pestscout.boxes import Floats, Pixels
+
+if TYPE_CHECKING:
+    import torch
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """How to build a network. `build` imports torch, so it is not called when a compiled copy is at hand."""
+
+    key: str
+    """Differs whenever the network's answers would."""
+    side: int
+    build: Callable[[], "torch.nn.Module"] = field(compare=False)
+    """Gives a module that maps (batch, side, side, 3) uint8 pixels to one tensor."""
+
+
+class Network(Protocol):
+    precision: str
+
+    def __call__(self, squares: Pixels) -> Floats:
+        """The float32 output for each of (n, side, side, 3) squares. Any thread may call."""
+
+
+_loading = threading.Lock()
+
+
+def load_network(recipe: Recipe) -> Network:
+    with _loading:
+        return _load(recipe)
+
+
+@lru_cache(maxsize=6)
+def _load(recipe: Recipe) -> Network:
+    if not has_cuda():
+        from pestscout.runtime.openvino_backend import CompileError, load_compiled
+
+        try:
+            return load_compiled(recipe)
+        except CompileError as error:
+            logger.warning("Running in torch, which is slower: %s", error)
+    from pestscout.runtime.torch_backend import TorchNetwork
+
+    return TorchNetwork(recipe.build(), "cuda" if has_cuda() else "cpu")
+
+
+@cache
+def has_cuda() -> bool:
+    """Ask the driver first, so that a machine without a GPU never pays for importing torch."""
+    try:
+        driver = ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
+    except OSError:
+        return False
+    if driver.cuInit(0) != 0:
+        return False
+    import torch
+
+    return torch.cuda.is_available()

@@ -1,0 +1,130 @@
+"""Running a network on the CPU through OpenVINO: compiled once, checked against float32, and cached."""
+
+import hashlib
+import io
+import logging
+import queue
+import warnings
+import zlib
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import openvino as ov
+from PIL import Image
+
+from pestscout.boxes import Floats, Pixels
+from pestscout.formats.atomic import replacing
+from pestscout.runtime.cache import cache_folder
+from pestscout.runtime.network import Recipe
+from pestscout.runtime.workers import stream_count
+
+logger = logging.getLogger(__name__)
+
+# Relative to float32. Sound bf16 stays under 0.03; the faults reported on some processors give noise or NaN.
+TOLERANCE = 0.06
+_NETWORKS_KEPT = 12
+
+
+class CompileError(Exception):
+    """OpenVINO cannot run this network correctly on this processor."""
+
+
+class CompiledNetwork:
+    """Runs one square at a time, so that no answer depends on a batch; threads fill the cores instead."""
+
+    def __init__(self, blob: bytes) -> None:
+        self._compiled = _core().import_model(io.BytesIO(blob), "CPU", _settings())
+        self.precision = f"openvino-{self._compiled.get_property('INFERENCE_PRECISION_HINT').get_type_name()}"
+        self._idle_requests: queue.SimpleQueue[ov.InferRequest] = queue.SimpleQueue()
+
+    def __call__(self, squares: Pixels) -> Floats:
+        try:
+            request = self._idle_requests.get_nowait()
+        except queue.Empty:
+            request = self._compiled.create_infer_request()
+        outputs = [request.infer([square[None]])[0] for square in squares]
+        self._idle_requests.put(request)
+        return np.concatenate(outputs)
+
+
+def load_compiled(recipe: Recipe) -> CompiledNetwork:
+    path = _cache_path(recipe)
+    with suppress(OSError, RuntimeError), path.open("rb") as file:  # One that is missing or damaged is made again.
+        checksum, blob = file.read(4), file.read()
+        if checksum == _checksum(blob):
+            with suppress(OSError):
+                path.touch()
+            return CompiledNetwork(blob)
+    logger.info("Compiling a network for this processor, once")
+    blob = _compile(recipe)
+    try:
+        _store(path, blob)
+    except OSError as error:
+        logger.warning("The compiled network could not be cached, so the next start is slow too: %s", error)
+    return CompiledNetwork(blob)
+
+
+@cache
+def _core() -> ov.Core:
+    return ov.Core()
+
+
+def _settings() -> dict[str, object]:
+    # Pinned, the finder's threads and the encoder's would queue for one core while another idles.
+    return {"NUM_STREAMS": stream_count(), "ENABLE_CPU_PINNING": False}
+
+
+def _cache_path(recipe: Recipe) -> Path:
+    processor = [_core().get_property("CPU", name) for name in ("FULL_DEVICE_NAME", "OPTIMIZATION_CAPABILITIES")]
+    key = repr((recipe.key, recipe.side, ov.get_version(), processor, _settings()))
+    return cache_folder() / "networks" / f"{hashlib.sha256(key.encode()).hexdigest()[:32]}.blob"
+
+
+def _checksum(blob: bytes) -> bytes:
+    return zlib.crc32(blob).to_bytes(4)
+
+
+def _store(path: Path, blob: bytes) -> None:
+    with replacing(path) as scratch:
+        scratch.write_bytes(_checksum(blob) + blob)
+    for stale in sorted(path.parent.glob("*.blob"), key=lambda kept: kept.stat().st_mtime)[:-_NETWORKS_KEPT]:
+        stale.unlink(missing_ok=True)
+
+
+def _compile(recipe: Recipe) -> bytes:
+    """At the processor's fastest floating-point precision that agrees with torch's float32."""
+    import torch
+
+    from pestscout.runtime.torch_backend import TorchNetwork
+
+    module, probes = recipe.build(), _probe_pictures(recipe.side)
+    expected = TorchNetwork(module, "cpu")(probes)
+    try:
+        with torch.no_grad(), warnings.catch_warnings(action="ignore"):  # Tracing warns of shapes that we fix anyway.
+            graph = ov.convert_model(module, example_input=torch.tensor(probes[:1]), input=[probes[:1].shape])
+        for precision in ({}, {"INFERENCE_PRECISION_HINT": "f32"}):
+            blob: bytes = _core().compile_model(graph, "CPU", _settings() | precision).export_model().getvalue()
+            if _agrees(CompiledNetwork(blob), probes, expected):
+                return blob
+    except Exception as error:  # Conversion raises whatever the traced code does.
+        raise CompileError(f"OpenVINO cannot convert this network ({type(error).__name__})") from error
+    raise CompileError("OpenVINO's answers disagree with float32")
+
+
+def _agrees(network: CompiledNetwork, probes: Pixels, expected: Floats) -> bool:
+    """Checked as it will be used, from its stored form and on all streams at once."""
+    with ThreadPoolExecutor(stream_count()) as pool:
+        errors = [np.linalg.norm(answer - expected) for answer in pool.map(network, [probes] * stream_count())]
+    error = float(np.max(errors) / np.linalg.norm(expected))
+    logger.debug("%s differs from float32 by %.4f", network.precision, error)
+    return error <= TOLERANCE
+
+
+def _probe_pictures(side: int) -> Pixels:
+    """Coloured blobs of several sizes, which excite a network more as a photo does than white noise would."""
+    rng = np.random.default_rng(0)
+    blobs = (Image.fromarray(rng.integers(0, 256, (cells, cells, 3), dtype=np.uint8)) for cells in (4, 12, 40))
+    return np.stack([np.asarray(blob.resize((side, side), Image.Resampling.BICUBIC)) for blob in blobs])

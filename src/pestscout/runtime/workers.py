@@ -1,0 +1,44 @@
+"""Spreading photos over the cores. Decoding and inference both release the interpreter lock, so threads do."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
+
+from threadpoolctl import threadpool_limits
+
+from pestscout.progress import track
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+# Each stream holds a decoded photo and a network's activations; on more cores, streams get several threads each.
+_MOST_STREAMS = 8
+
+
+def stream_count() -> int:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return min(cores, _MOST_STREAMS)
+
+
+def map_in_order(work: Callable[[Item], Result], items: Sequence[Item], label: str) -> Iterator[Result]:
+    """Like `map`, on all cores, with progress, and never far ahead of whoever reads the results."""
+    return track(_map(work, items), len(items), label)
+
+
+def _map(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    workers = stream_count() + 1  # The spare one decodes while the others wait for a network.
+    pending: deque[Future[Result]] = deque()
+    pool = ThreadPoolExecutor(workers)
+    try:
+        # After each small product, BLAS's own threads would spin on the cores that the networks need.
+        with threadpool_limits(1, user_api="blas"):
+            for item in items:
+                pending.append(pool.submit(work, item))
+                if len(pending) > 2 * workers:
+                    yield pending.popleft().result()
+            while pending:
+                yield pending.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
