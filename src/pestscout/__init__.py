@@ -1,0 +1,64 @@
+"""Find, count and name crop pests in field photos, including species with no photos.
+
+>>> import pestscout
+>>> findings = pestscout.load().identify("field-photos")
+>>> pestscout.count_species(findings)
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from pestscout.errors import GuideError, ModelError, PestscoutError, PhotoError
+from pestscout.progress import on_progress
+from pestscout.results import Finding, count_species
+
+if TYPE_CHECKING:
+    from pestscout.demo.story import Demo, run_demo
+    from pestscout.evaluation.protocols import evaluate
+    from pestscout.evaluation.scores import Evaluation
+    from pestscout.formats.results_file import write_results
+    from pestscout.guide import Species
+    from pestscout.model import KnownSpecies, Model, load
+    from pestscout.training.models import add, train
+
+# Imported on first use, so that `pestscout --help` does not wait for NumPy, nor `identify` for the training code.
+_HOMES = {
+    "Demo": "demo.story",
+    "Evaluation": "evaluation.scores",
+    "KnownSpecies": "model",
+    "Model": "model",
+    "Species": "guide",
+    "add": "training.models",
+    "evaluate": "evaluation.protocols",
+    "load": "model",
+    "run_demo": "demo.story",
+    "train": "training.models",
+    "write_results": "formats.results_file",
+}
+
+__all__ = [
+    "Demo",
+    "Evaluation",
+    "Finding",
+    "GuideError",
+    "KnownSpecies",
+    "Model",
+    "ModelError",
+    "PestscoutError",
+    "PhotoError",
+    "Species",
+    "add",
+    "count_species",
+    "evaluate",
+    "load",
+    "on_progress",
+    "run_demo",
+    "train",
+    "write_results",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'pestscout' has no attribute '{name}'")
+    return getattr(import_module(f"pestscout.{_HOMES[name]}"), name)

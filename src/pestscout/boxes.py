@@ -4,12 +4,8 @@ Coordinates lie on pixel edges: a whole photo is (0, 0, width, height).
 """
 
 import numpy as np
-from numpy.typing import NDArray
 
-Floats = NDArray[np.floating]
-Integers = NDArray[np.integer]
-Flags = NDArray[np.bool_]
-Pixels = NDArray[np.uint8]
+from pestscout.arrays import Floats
 
 
 def whole(size: tuple[int, int]) -> Floats:

@@ -1,6 +1,10 @@
 """The errors that a user can cause and mend. Each message is one line that names the cause."""
 
+from collections.abc import Mapping
 from pathlib import Path
+from typing import TypeVar
+
+Choice = TypeVar("Choice")
 
 
 class PestscoutError(Exception):
@@ -26,3 +30,10 @@ class GuideError(PestscoutError):
             place.append(f"column '{column}'")
         super().__init__(f"{', '.join(place)}: {problem}")
         self.file, self.row, self.column = file, row, column
+
+
+def look_up(what: str, name: str, choices: Mapping[str, Choice]) -> Choice:
+    """The entry that an option such as `--method` names."""
+    if name not in choices:
+        raise PestscoutError(f"there is no {what} '{name}'; choose from: {', '.join(choices)}")
+    return choices[name]

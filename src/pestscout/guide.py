@@ -7,6 +7,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
+import numpy as np
+
+from pestscout.arrays import Floats
+
 Split = Literal["train", "val", "test"]
 Box = tuple[float, float, float, float]
 
@@ -59,6 +63,11 @@ class LabelledPhoto:
     def boxed(self) -> bool:
         """Whether every specimen in the photo has a box, so that a finder can learn from it."""
         return all(specimen.xyxy is not None for specimen in self.specimens)
+
+    @property
+    def xyxy(self) -> Floats:
+        """(n, 4): the boxes of the specimens that have one."""
+        return np.reshape([specimen.xyxy for specimen in self.specimens if specimen.xyxy is not None], (-1, 4))
 
 
 @dataclass(frozen=True)

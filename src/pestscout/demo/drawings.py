@@ -13,7 +13,7 @@ from numpy.random import Generator
 from numpy.typing import ArrayLike, NDArray
 from PIL import Image, ImageChops, ImageDraw
 
-from pestscout.boxes import Floats
+from pestscout.arrays import Floats
 
 Points = NDArray[np.complexfloating]
 

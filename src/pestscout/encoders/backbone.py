@@ -81,4 +81,4 @@ def _as_map(state: Tensor) -> Tensor:
     if state.ndim == 4:
         return state.permute(0, 2, 3, 1)
     side = math.isqrt(int(state.shape[1]))  # Class and register tokens come first.
-    return state[:, -side * side :].unflatten(1, (side, side))
+    return torch.unflatten(state[:, -side * side :], 1, (side, side))

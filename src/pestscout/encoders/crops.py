@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pestscout.boxes import Floats, Pixels
+from pestscout.arrays import Floats, Pixels
 from pestscout.formats.photos import Photo
 
 # Boxes are often tight enough to cut off legs and antennae.

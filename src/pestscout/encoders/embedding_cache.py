@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from pestscout.boxes import Floats, Pixels
+from pestscout.arrays import Floats, Pixels
 from pestscout.encoders.encoder import Encoder
 from pestscout.runtime.cache import cache_folder
 from pestscout.runtime.network import load_network
@@ -38,15 +38,12 @@ class CachedEmbedder:
         self._query("PRAGMA synchronous = NORMAL")
         self._query("CREATE TABLE IF NOT EXISTS embeddings (key BLOB UNIQUE, vector BLOB)")
 
-    def __call__(self, squares: Pixels) -> Floats:
-        return np.stack([self._embed(square) for square in squares])
-
     def close(self) -> None:
         self._query("DELETE FROM embeddings WHERE rowid <= (SELECT max(rowid) FROM embeddings) - ?", _MOST_EMBEDDINGS)
         if self._database:
             self._database.close()
 
-    def _embed(self, square: Pixels) -> Floats:
+    def __call__(self, square: Pixels) -> Floats:
         key = hashlib.sha256(self._salt + square.tobytes()).digest()
         if rows := self._query("SELECT vector FROM embeddings WHERE key = ?", key):
             return np.frombuffer(rows[0][0], dtype=np.float32)

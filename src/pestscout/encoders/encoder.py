@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from pestscout.defaults import DEFAULT_ENCODER
 from pestscout.errors import ModelError
 from pestscout.runtime import weights
 from pestscout.runtime.network import Recipe
@@ -12,7 +13,6 @@ from pestscout.runtime.network import Recipe
 if TYPE_CHECKING:
     import torch
 
-DEFAULT_ENCODER = "facebook/dinov2-small"
 # The built-in model was made with these weights, whatever the publisher's main branch comes to hold.
 _PINNED_REVISIONS = {DEFAULT_ENCODER: "ed25f3a31f01632728cabb09d1542f84ab7b0056"}
 _IMAGENET_MEAN, _IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
@@ -95,6 +95,6 @@ def _preparation(folder: Path) -> tuple[int, tuple[float, ...], tuple[float, ...
         return timm_config["input_size"][-1], tuple(timm_config["mean"]), tuple(timm_config["std"])
     has_processor = (folder / "preprocessor_config.json").exists()
     processor = read_config(folder, "preprocessor_config.json") if has_processor else {}
-    size = processor.get("crop_size") or processor.get("size") or config.get("image_size", 224)
+    size = processor.get("crop_size") or processor.get("size") or min(config.get("image_size", 224), 224)
     side = min(value for value in size.values() if value) if isinstance(size, dict) else size
     return side, tuple(processor.get("image_mean", _IMAGENET_MEAN)), tuple(processor.get("image_std", _IMAGENET_STD))

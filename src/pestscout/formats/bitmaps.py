@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, UnidentifiedImageError
 
-from pestscout.boxes import Pixels
+from pestscout.arrays import Pixels
 from pestscout.errors import PhotoError
 from pestscout.formats.orientation import read_orientation, turned_size
 

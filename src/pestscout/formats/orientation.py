@@ -3,7 +3,7 @@
 import numpy as np
 from PIL import ExifTags, Image
 
-from pestscout.boxes import Floats
+from pestscout.arrays import Floats
 
 _TURNS = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from pestscout import boxes
-from pestscout.boxes import Floats, Pixels
+from pestscout.arrays import Floats, Pixels
 from pestscout.formats import bitmaps
 from pestscout.formats.bitmaps import Bitmap
 from pestscout.formats.orientation import stored_to_upright, turn_upright, turned_size, upright_to_stored

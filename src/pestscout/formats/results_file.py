@@ -2,6 +2,7 @@
 
 import csv
 import json
+import os
 import tempfile
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
@@ -34,8 +35,9 @@ def check_results_path(path: Path) -> None:
             raise PestscoutError(f"{path} cannot be replaced: it is read-only, or open in Excel") from None
 
 
-def write_results(path: Path, findings: Iterable[Finding]) -> None:
+def write_results(path: str | os.PathLike[str], findings: Iterable[Finding]) -> None:
     """Write the format that the suffix names. An earlier file stays whole until the new one is."""
+    path = Path(path)
     check_results_path(path)
     with replacing(path) as scratch:
         _WRITERS[path.suffix.lower()](scratch, findings)

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING, Protocol
 
-from pestscout.boxes import Floats, Pixels
+from pestscout.arrays import Floats, Pixels
 
 if TYPE_CHECKING:
     import torch

@@ -15,7 +15,7 @@ import numpy as np
 import openvino as ov
 from PIL import Image
 
-from pestscout.boxes import Floats, Pixels
+from pestscout.arrays import Floats, Pixels
 from pestscout.formats.atomic import replacing
 from pestscout.runtime.cache import cache_folder
 from pestscout.runtime.network import Recipe

@@ -3,7 +3,7 @@
 import numpy as np
 import torch
 
-from pestscout.boxes import Floats, Pixels
+from pestscout.arrays import Floats, Pixels
 
 
 class TorchNetwork:

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from pestscout import boxes
-from pestscout.boxes import Floats
+from pestscout.arrays import Floats
 from pestscout.errors import GuideError
 from pestscout.formats.photos import Photo, stored_to_upright
 from pestscout.guide import Box

@@ -1,0 +1,3 @@
+from pestscout.cli import main
+
+main()

@@ -1,0 +1,19 @@
+"""The array types that the package passes around, and two operations that most stages need."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.floating]
+Integers = NDArray[np.integer]
+Flags = NDArray[np.bool_]
+Pixels = NDArray[np.uint8]
+
+
+def unit_rows(rows: Floats) -> Floats:
+    """Each row at length 1; a row of zeros stays zero."""
+    return np.asarray(rows / np.maximum(np.linalg.norm(rows, axis=-1, keepdims=True), 1e-12))
+
+
+def half_rounded(values: Floats) -> Floats:
+    """Float32 values that a model file can store in half the space without changing them."""
+    return values.astype(np.float16).astype(np.float32)

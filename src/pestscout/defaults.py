@@ -1,0 +1,5 @@
+"""The default choices, apart from the code behind them so that `--help` can show them without importing it."""
+
+DEFAULT_METHOD = "prototypes"
+DEFAULT_DETECTOR = "dense"
+DEFAULT_ENCODER = "facebook/dinov2-small"

@@ -1,0 +1,74 @@
+"""Species with the embeddings of their specimens: all that a method learns from, and all that `add` needs later."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from pestscout.arrays import Flags, Floats, Integers
+from pestscout.guide import Species
+
+
+@dataclass(frozen=True)
+class Examples:
+    species: tuple[Species, ...]
+    candidates: int
+    """The first this many species are possible answers. The rest are knowledge: they teach what traits look like."""
+    embeddings: Floats
+    """(specimens, width)"""
+    labels: Integers
+    """Each specimen's index in `species`."""
+    photos: Integers
+    """Specimens from one photo share a number, and are held out together."""
+
+    @cached_property
+    def photo_counts(self) -> Integers:
+        """For each species, the photos that show it."""
+        pairs = np.unique(np.stack([self.labels, self.photos]), axis=1)
+        return np.bincount(pairs[0], minlength=len(self.species))
+
+    @cached_property
+    def photo_ranks(self) -> Integers:
+        """For each specimen, its photo's place among its species' photos, from 0."""
+        pairs, places = np.unique(np.stack([self.labels, self.photos]), axis=1, return_inverse=True)
+        return np.asarray(places - np.searchsorted(pairs[0], self.labels))
+
+    def rows(self, kept: Flags | Integers) -> "Examples":
+        return replace(self, embeddings=self.embeddings[kept], labels=self.labels[kept], photos=self.photos[kept])
+
+    def relabelled(self, species: Sequence[Species], places: Sequence[int] | Integers) -> "Examples":
+        """With `species` as candidates. `places` gives each old species' new index, or -1 to drop its specimens."""
+        labels = np.asarray(places, dtype=np.int64)[self.labels]
+        renamed = Examples(tuple(species), len(species), self.embeddings, labels, self.photos)
+        return renamed if labels.min(initial=0) >= 0 else renamed.rows(labels >= 0)
+
+    def only(self, indices: Collection[int] | Integers) -> "Examples":
+        """These species in this order, as candidates."""
+        places = np.full(len(self.species), -1)
+        places[list(indices)] = np.arange(len(indices))
+        return self.relabelled([self.species[index] for index in indices], places)
+
+    def with_knowledge(self, other: "Examples") -> "Examples":
+        """Append another's species, none of them as a candidate."""
+        return Examples(
+            self.species + other.species,
+            self.candidates,
+            np.concatenate([part.embeddings for part in (self, other) if len(part.labels)] or [self.embeddings]),
+            np.concatenate([self.labels, other.labels + len(self.species)]),
+            np.concatenate([self.photos, other.photos + self.photos.max(initial=-1) + 1]),
+        )
+
+    def at_most(self, specimens_each: int) -> "Examples":
+        """Thinned evenly, keeping one specimen from every photo before a second from any."""
+        kept = np.zeros(len(self.labels), dtype=bool)
+        for label in np.unique(self.labels):
+            rows = np.flatnonzero(self.labels == label)
+            firsts = rows[np.unique(self.photos[rows], return_index=True)[1]]
+            if len(firsts) > specimens_each:
+                firsts = firsts[np.arange(specimens_each) * len(firsts) // specimens_each]
+            kept[np.concatenate([firsts, np.setdiff1d(rows, firsts)])[:specimens_each]] = True
+        return self.rows(kept)
+
+
+NO_EXAMPLES = Examples((), 0, np.empty((0, 0), np.float32), np.empty(0, np.int64), np.empty(0, np.int64))

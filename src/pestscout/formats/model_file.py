@@ -1,0 +1,79 @@
+"""The container of a model: one safetensors file, with everything but the arrays as JSON in its header."""
+
+import json
+import os
+import zlib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors.numpy
+from numpy.typing import NDArray
+
+from pestscout.arrays import half_rounded
+from pestscout.errors import ModelError, PestscoutError
+from pestscout.formats.atomic import replacing
+from pestscout.formats.photos import PHOTO_SUFFIXES
+from pestscout.formats.tables import TABLE_SUFFIXES
+
+FORMAT_VERSION = 1
+Arrays = dict[str, NDArray[Any]]
+
+
+def check_model_path(path: Path) -> None:
+    """Refuse a path where writing a model would fail, or would destroy a part of a guide."""
+    if path.is_dir():
+        raise PestscoutError(f"{path} is a folder; name a model file, such as {path / 'model.pestscout'}")
+    if path.is_file() and path.suffix.lower() in {*PHOTO_SUFFIXES, *TABLE_SUFFIXES, ".xml", ".json", ".yaml"}:
+        raise PestscoutError(
+            f"{path} exists and is named like a photo, a table or an annotation, so it is not replaced"
+        )
+    home = next(parent for parent in path.absolute().parents if parent.exists())
+    if not (home.is_dir() and os.access(home, os.W_OK)):
+        raise PestscoutError(f"{path} cannot be written: {home} is not a folder that you may write to")
+
+
+def write_model_file(path: Path, description: Mapping[str, Any], arrays: Arrays) -> None:
+    check_model_path(path)
+    stored = {name: np.ascontiguousarray(_narrowed(values)) for name, values in arrays.items()}
+    header = {"format": FORMAT_VERSION, "checksum": _checksum(description, stored), "model": description}
+    # Under one key, because safetensors writes several in an order that changes from run to run.
+    content = safetensors.numpy.save(stored, {"pestscout": json.dumps(header)})
+    with replacing(path) as scratch:
+        scratch.write_bytes(content)
+
+
+def read_model_file(path: Path) -> tuple[dict[str, Any], Arrays]:
+    if not path.is_file():
+        raise ModelError(f"there is no model file {path}")
+    try:
+        with safetensors.safe_open(path, "numpy") as file:
+            header = json.loads(file.metadata()["pestscout"])
+            if header["format"] > FORMAT_VERSION:
+                raise ModelError(
+                    f"{path} was made by a newer pestscout (format {header['format']}); upgrade to open it"
+                )
+            stored = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+        if _checksum(header["model"], stored) != header["checksum"]:
+            raise ModelError(f"{path} is damaged: its content does not match its checksum")
+    except (safetensors.SafetensorError, KeyError, TypeError, ValueError) as error:
+        raise ModelError(f"{path} is not a pestscout model, or is damaged") from error
+    return header["model"], {name: _widened(values) for name, values in stored.items()}
+
+
+def _narrowed(values: NDArray[Any]) -> NDArray[Any]:
+    with np.errstate(over="ignore"):
+        lossless = values.dtype == np.float32 and np.array_equal(values, half_rounded(values))
+    return values.astype(np.float16) if lossless else values
+
+
+def _widened(values: NDArray[Any]) -> NDArray[Any]:
+    return values.astype(np.float32) if values.dtype == np.float16 else values
+
+
+def _checksum(description: Mapping[str, Any], stored: Arrays) -> int:
+    checksum = zlib.crc32(json.dumps(description).encode())
+    for name in sorted(stored):
+        checksum = zlib.crc32(stored[name].ravel().view(np.uint8).data, checksum)
+    return checksum

@@ -1,0 +1,68 @@
+"""The default method: each species is one direction in a whitened space, and the score is the cosine to it.
+
+Photos give that direction as their mean. Traits give it through a Gaussian process from traits to the photographed
+species' directions, so a species with no photos becomes a blend of those that it resembles. With a few photos and
+traits, the process weighs the two.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from pestscout.arrays import Floats, Integers, half_rounded, unit_rows
+from pestscout.examples import Examples
+from pestscout.methods.whitening import fit_whitening, whiten
+from pestscout.semantics.traits import centred, learnable_table
+
+KERNEL_SHARPNESS = 0.5
+SPECIES_NOISE = 0.2
+"""The variance of a species' direction that its traits do not explain."""
+PHOTO_NOISE = 0.2
+"""The variance of one photo around its species' direction."""
+
+
+@dataclass(frozen=True)
+class Prototypes:
+    centre: Floats
+    whitening: Floats
+    directions: Floats
+    """(candidates, width)"""
+
+    @classmethod
+    def fit(cls, examples: Examples) -> Self:
+        photographed, rows = np.unique(examples.labels, return_inverse=True)
+        means = np.stack([examples.embeddings[rows == row].mean(axis=0) for row in range(len(photographed))])
+        whitening = half_rounded(fit_whitening(examples.embeddings - means[rows]))
+        # A lone species would be its own centre, and have no direction.
+        centre = means.mean(axis=0) * (len(means) > 1)
+        blend = blend_weights(learnable_table(examples), examples.photo_counts, examples.candidates)
+        directions = blend.astype(np.float32) @ unit_rows(whiten(means - centre, whitening))
+        return cls(centre, whitening, half_rounded(unit_rows(directions)))
+
+    def score(self, embeddings: Floats) -> Floats:
+        return unit_rows(whiten(embeddings - self.centre, self.whitening)) @ self.directions.T
+
+
+def blend_weights(traits: Floats, photo_counts: Integers, candidates: int) -> Floats:
+    """(candidates, photographed species): each candidate's posterior direction, as weights on the measured ones."""
+    photographed = np.flatnonzero(photo_counts)
+    weights: Floats = (np.arange(candidates)[:, None] == photographed).astype(np.float64)
+    # A candidate is compared on the traits that it states, so each pattern of blanks has a process of its own.
+    patterns, pattern_of = np.unique(np.isfinite(traits[:candidates]), axis=0, return_inverse=True)
+    for number, stated in enumerate(patterns):
+        if not stated.any():
+            continue
+        pupils = np.flatnonzero(pattern_of == number)
+        columns = np.flatnonzero(np.isfinite(traits[photographed][:, stated]).any(axis=1))
+        teachers = photographed[columns]
+        reference = traits[teachers][:, stated]
+        known, asked = (unit_rows(centred(traits[rows][:, stated], reference)) for rows in (teachers, pupils))
+        covariance = _kernel(known, known) + np.diag(SPECIES_NOISE + PHOTO_NOISE / photo_counts[teachers])
+        shared = _kernel(asked, known) + SPECIES_NOISE * (pupils[:, None] == teachers)
+        weights[np.ix_(pupils, columns)] = np.linalg.solve(covariance, shared.T).T
+    return weights
+
+
+def _kernel(first: Floats, second: Floats) -> Floats:
+    return np.asarray(np.exp(KERNEL_SHARPNESS * (first @ second.T - 1)))

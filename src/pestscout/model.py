@@ -1,0 +1,121 @@
+"""A model: what `train` makes, what a model file holds, and what names the specimens in photos."""
+
+import os
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from pestscout.arrays import Flags
+from pestscout.detectors.finder import Finder
+from pestscout.encoders.encoder import Encoder, resolve_encoder
+from pestscout.errors import ModelError, PestscoutError
+from pestscout.examples import Examples
+from pestscout.formats.model_file import read_model_file, write_model_file
+from pestscout.formats.species_names import SpeciesNames
+from pestscout.formats.spelling import suggestion
+from pestscout.guide import Species, name_key
+from pestscout.identification import Identifier, Photos, expand_folders
+from pestscout.naming import Namer
+from pestscout.packing import pack, unpack
+from pestscout.results import Basis, Finding
+from pestscout.runtime.workers import map_in_order
+
+BUILTIN_PATH = Path(__file__).with_name("builtin.pestscout")
+Location = str | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class KnownSpecies:
+    species: Species
+    basis: Basis
+    photos: int
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Model:
+    encoder: Encoder
+    namer: Namer
+    finder: Finder | None
+    examples: Examples
+    """A sample of the training embeddings, so that the model can be refitted without the photos."""
+
+    @property
+    def species(self) -> list[KnownSpecies]:
+        """Those that the model can answer with."""
+        counts = self.namer.photo_counts.tolist()
+        return [KnownSpecies(kind, self.namer.basis(i), counts[i]) for i, kind in enumerate(self.namer.species)]
+
+    def identify(
+        self, photos: Photos, *, whole: bool = False, only: Iterable[str] | None = None, crop: str | None = None
+    ) -> list[Finding]:
+        """Find and name the specimens in paths, folders, PIL images or RGB arrays. Each photo gives at least one row.
+
+        Args:
+            photos: One photo or folder, or several.
+            whole: Take each photo as one specimen. A model with no finder always does.
+            only: Answer with these species only.
+            crop: Leave out species whose listed hosts do not include this plant.
+        """
+        return [finding for found in self.stream(photos, whole=whole, only=only, crop=crop) for finding in found]
+
+    def stream(
+        self, photos: Photos, *, whole: bool = False, only: Iterable[str] | None = None, crop: str | None = None
+    ) -> Iterator[list[Finding]]:
+        """As `identify`, but yield each photo's rows in order as soon as they are ready."""
+        identifier = Identifier(self.encoder, self.namer, None if whole else self.finder, self._allowed(only, crop))
+        return map_in_order(identifier, list(enumerate(expand_folders(photos))), "Identifying")
+
+    def save(self, path: Location) -> None:
+        write_model_file(Path(path), *pack(self.encoder, self.namer, self.finder, self.examples))
+
+    def located(self, encoder: Encoder) -> "Model":
+        """Taking weights from where `encoder` has them, in each part that uses the same weights."""
+
+        def moved(old: Encoder) -> Encoder:
+            return replace(old, name=encoder.name, revision=encoder.revision) if old.digest == encoder.digest else old
+
+        finder = self.finder and replace(self.finder, encoder=moved(self.finder.encoder))
+        return replace(self, encoder=moved(self.encoder), finder=finder)
+
+    def _allowed(self, only: Iterable[str] | None, crop: str | None) -> Flags:
+        species = self.namer.species
+        allowed = np.ones(len(species), dtype=bool)
+        if only is not None:
+            names, wanted = SpeciesNames(species), set()
+            for name in [only] if isinstance(only, str) else only:
+                if not (found := names.find(name, Path("--only"))):
+                    hint = suggestion(name, [kind.name for kind in species])
+                    raise PestscoutError(f"the model has no species '{name}'{hint}")
+                wanted.add(found.name)
+            allowed &= np.array([kind.name in wanted for kind in species])
+        if crop is not None:
+            on_crop = np.array([name_key(crop) in map(name_key, kind.hosts) for kind in species])
+            if not on_crop.any():
+                hint = suggestion(crop, [host for kind in species for host in kind.hosts])
+                raise PestscoutError(f"none of the model's species lists '{crop}' among its hosts{hint}")
+            allowed &= on_crop | np.array([not kind.hosts for kind in species])
+        if not allowed.any():
+            raise PestscoutError("--only and --crop leave no species to answer with")
+        return allowed
+
+
+def load(path: Location | None = None, *, encoder: Location | None = None) -> Model:
+    """Open a model file, or with None or "builtin" the built-in model.
+
+    Args:
+        path: The model file.
+        encoder: A folder that holds the model's encoder, for a machine that cannot download it.
+    """
+    file = BUILTIN_PATH if path is None or path == "builtin" else Path(path)
+    try:
+        model = Model(*unpack(*read_model_file(file)))
+    except (AttributeError, KeyError, TypeError, ValueError) as error:
+        raise ModelError(f"{file} is damaged: a part of the model is missing or malformed") from error
+    if encoder is None:
+        return model
+    copy = resolve_encoder(os.fspath(encoder))
+    if copy.digest != model.encoder.digest:
+        raise ModelError(f"the model was trained with the encoder {model.encoder.name}, and '{encoder}' is another")
+    return model.located(copy)

@@ -1,0 +1,71 @@
+"""From raw scores to verdicts, with numbers that were fitted beforehand."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from pestscout.arrays import Flags, Floats, Integers
+
+STRANGER_SHARE = 0.1
+"""Confidence is calibrated for a stream in which this share of specimens is of none of the model's species."""
+# Log-odds. A wider lead over the runners-up says nothing more, and a lone candidate's would be infinite.
+_WIDEST_LEAD = 8.0
+
+
+class Verdicts(NamedTuple):
+    guesses: Integers
+    confidences: Floats
+    named: Flags
+
+
+@dataclass(frozen=True)
+class Calibration:
+    score_scale: Floats
+    """The mean and spread of raw scores."""
+    choice: Floats
+    """(2, 3): a slope and a bias for each term of `evidence_terms`, which put all species' scores on one scale."""
+    sureness: Floats
+    """Logistic weights on `sureness_terms`."""
+    thresholds: Floats
+    """The confidence from which a guess is named: for species known from photos, and from traits."""
+
+    def judge(self, scores: Floats, photo_counts: Integers, allowed: Flags | None = None) -> Verdicts:
+        """Species that are not `allowed` are never guessed, but a specimen that is plainly one of them is unknown."""
+        guesses, terms = self.guess(scores, photo_counts, allowed)
+        confidences = np.exp(-np.logaddexp(0, -terms @ self.sureness))
+        from_traits = (photo_counts[guesses] == 0).astype(int)
+        return Verdicts(guesses, confidences, confidences >= self.thresholds[from_traits])
+
+    def standardise(self, scores: Floats) -> Floats:
+        return np.asarray((scores - self.score_scale[0]) / self.score_scale[1])
+
+    def guess(self, scores: Floats, photo_counts: Integers, allowed: Flags | None = None) -> tuple[Integers, Floats]:
+        """Each specimen's best guess, and the terms that say how sure it is."""
+        scores, evidence = self.standardise(scores), evidence_terms(photo_counts)
+        logits = choice_logits(self.choice, scores, evidence)
+        guesses = logits.argmax(axis=1)
+        if allowed is not None and not allowed.all():
+            guesses = np.where(allowed, logits, -np.inf).argmax(axis=1)
+            logits[:, ~allowed] += np.log(min(STRANGER_SHARE * allowed.sum() / (~allowed).sum(), 1))
+        chosen = np.arange(len(scores)), guesses
+        best = logits[chosen]
+        logits[chosen] = -np.inf
+        leads = np.minimum(best - np.logaddexp.reduce(logits, axis=1), _WIDEST_LEAD)
+        return guesses, sureness_terms(leads, scores[chosen], evidence[guesses])
+
+
+def evidence_terms(photo_counts: Integers) -> Floats:
+    """(species, 3): a constant, whether it is known from traits alone, and how noisy the mean of its photos is."""
+    photographed = photo_counts > 0
+    return np.stack([np.ones(len(photo_counts)), ~photographed, photographed / np.maximum(photo_counts, 1)], axis=1)
+
+
+def choice_logits(choice: Floats, scores: Floats, evidence: Floats) -> Floats:
+    slopes, biases = choice @ evidence.T
+    return np.asarray(scores * slopes + biases)
+
+
+def sureness_terms(leads: Floats, scores: Floats, evidence: Floats) -> Floats:
+    """(specimens, 9): a constant, the guess's lead and its score, each times each evidence term."""
+    return np.hstack([evidence, leads[:, None] * evidence, scores[:, None] * evidence])

@@ -1,0 +1,113 @@
+"""Fitting a calibration to what a method did in rehearsal."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import expit, log_softmax
+
+from pestscout.arrays import Flags, Floats
+from pestscout.errors import PestscoutError
+from pestscout.novelty.calibration import STRANGER_SHARE, Calibration, choice_logits, evidence_terms
+from pestscout.novelty.rehearsal import LineUp
+
+LEAST_NAMED = 0.85
+"""However alike strangers look, this share of the specimens of the model's own species gets a name."""
+# Where rehearsal has little to say: a higher score is likelier, whatever the evidence, and so is a wider lead.
+_PRIOR_CHOICE = np.array([[2.0, 0, 0], [0, 0, 0]])
+_PRIOR_SURENESS = np.array([-1.0, 0, 0, 0.3, 0, 0, 1.0, 0, 0])
+_PRIOR_SPREAD = 3.0
+
+
+def fit_calibration(line_ups: Sequence[LineUp]) -> Calibration:
+    if not line_ups:
+        raise PestscoutError(
+            "there are too few photos to fit confidence: give two or more of some species, "
+            "or train without --from-scratch and --encoder to borrow the built-in model's knowledge"
+        )
+    scores = np.concatenate([line_up.scores.ravel() for line_up in line_ups])
+    # The floor is for a lone species, whose scores hardly vary.
+    scale = np.array([scores.mean(), max(scores.std(), 0.1 * np.abs(scores).max(), 1e-6)], dtype=np.float64)
+    calibration = Calibration(scale, _PRIOR_CHOICE, _PRIOR_SURENESS, np.zeros(2))
+    probes = len(np.unique(np.concatenate([line_up.probe_rows for line_up in line_ups])))
+    calibration = replace(calibration, choice=_fit_choice(calibration, line_ups, probes))
+
+    guessed = [calibration.guess(line_up.scores, line_up.photo_counts) for line_up in line_ups]
+    terms = np.vstack([terms for _, terms in guessed])
+    truth = np.concatenate([line_up.truth for line_up in line_ups])
+    right, strange = np.concatenate([guesses for guesses, _ in guessed]) == truth, truth < 0
+    weights = np.concatenate([line_up.weights for line_up in line_ups])
+    weights *= np.where(strange, STRANGER_SHARE, 1 - STRANGER_SHARE)
+    sureness = _fit_sureness(terms, right, weights / weights.sum(), probes)
+
+    confidences, from_traits = expit(terms @ sureness), terms[:, 1] > 0
+    thresholds = [
+        naming_threshold(confidences[rows], right[rows], strange[rows], weights[rows])
+        for rows in (~from_traits, from_traits)
+    ]
+    return replace(calibration, sureness=sureness, thresholds=np.array(thresholds))
+
+
+def _fit_choice(calibration: Calibration, line_ups: Sequence[LineUp], probes: int) -> Floats:
+    """A softmax over the players, for the probes that are one of them."""
+    prepared = [
+        (
+            calibration.standardise(each.scores[known]),
+            evidence_terms(each.photo_counts),
+            each.truth[known],
+            each.weights[known],
+        )
+        for each in line_ups
+        for known in [each.truth >= 0]
+    ]
+
+    def loss(choice: Floats) -> tuple[float, Floats]:
+        total, gradient = 0.0, np.zeros_like(choice)
+        for scores, evidence, truth, weights in prepared:
+            log_chances = log_softmax(choice_logits(choice, scores, evidence), axis=1)
+            true_cells = np.arange(len(truth)), truth
+            total -= float(weights @ log_chances[true_cells])
+            errors = np.exp(log_chances)
+            errors[true_cells] -= 1
+            gradient += np.stack([weights @ (errors * scores), weights @ errors]) @ evidence
+        return total / len(prepared), gradient / len(prepared)
+
+    return _most_probable(loss, _PRIOR_CHOICE, probes)
+
+
+def _fit_sureness(terms: Floats, right: Flags, weights: Floats, probes: int) -> Floats:
+    def loss(sureness: Floats) -> tuple[float, Floats]:
+        logits = terms @ sureness
+        value = float(weights @ (np.logaddexp(0, logits) - right * logits))
+        return value, (weights * (expit(logits) - right)) @ terms
+
+    return _most_probable(loss, _PRIOR_SURENESS, probes)
+
+
+def _most_probable(mean_loss: Callable[[Floats], tuple[float, Floats]], prior: Floats, probes: int) -> Floats:
+    """Under a Gaussian prior, which keeps a rehearsal without one mistake from claiming certainty."""
+
+    def objective(shift: Floats) -> tuple[float, Floats]:
+        value, gradient = mean_loss(prior + shift.reshape(prior.shape))
+        return probes * value + shift @ shift / (
+            2 * _PRIOR_SPREAD**2
+        ), probes * gradient.ravel() + shift / _PRIOR_SPREAD**2
+
+    shift = minimize(objective, np.zeros(prior.size), jac=True, method="L-BFGS-B", options={"ftol": 1e-7}).x
+    return np.asarray(prior + shift.reshape(prior.shape))
+
+
+def naming_threshold(confidences: Floats, right: Flags, strange: Flags, weights: Floats) -> float:
+    """The confidence that best parts right guesses from strangers (Youden's J), as far as `LEAST_NAMED` allows."""
+    if not right.any():
+        return 0.5  # Nothing was rehearsed, so name what is likelier right than wrong.
+    order = np.argsort(-confidences, kind="stable")
+
+    def share_named(group: Flags) -> Floats:
+        return np.asarray(np.cumsum((weights * group)[order]) / max(weights[group].sum(), 1e-12))
+
+    merit = np.where(share_named(~strange) >= LEAST_NAMED, share_named(right) - share_named(strange), -np.inf)
+    last_named = merit.argmax()
+    # With no probe below it, leave room for specimens a little poorer than any that were rehearsed.
+    return float(np.append(confidences[order], 0.8 * confidences.min())[last_named:][:2].mean())

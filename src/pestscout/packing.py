@@ -1,0 +1,79 @@
+"""A model's parts as the description and arrays of a model file, and back. docs/models.md gives the format."""
+
+from dataclasses import asdict, fields
+from typing import Any
+
+import numpy as np
+
+from pestscout.detectors.finder import Finder
+from pestscout.encoders.encoder import Encoder
+from pestscout.errors import ModelError
+from pestscout.examples import Examples
+from pestscout.formats.model_file import Arrays
+from pestscout.guide import Species
+from pestscout.methods import METHODS
+from pestscout.naming import Namer
+from pestscout.novelty.calibration import Calibration
+from pestscout.semantics.trait_reader import TraitReader
+
+
+def pack(encoder: Encoder, namer: Namer, finder: Finder | None, examples: Examples) -> tuple[dict[str, Any], Arrays]:
+    reader = namer.trait_reader
+    description = {
+        "encoder": asdict(encoder),
+        "species": [asdict(species) for species in examples.species],
+        "method": namer.method_name,
+        "finder": finder and {"name": "dense", "encoder": asdict(finder.encoder), "threshold": finder.threshold},
+        "readable_traits": reader and reader.traits,
+    }
+    sections = {
+        "namer": {"photo_counts": namer.photo_counts},
+        "method": _fields(namer.method),
+        "calibration": _fields(namer.calibration),
+        "examples": {"labels": examples.labels, "photos": examples.photos, **_quantised(examples)},
+        "finder": finder.head if finder else {},
+        "trait_reader": {"weights": reader.weights, "intercepts": reader.intercepts} if reader else {},
+    }
+    return description, {f"{title}/{name}": values for title, part in sections.items() for name, values in part.items()}
+
+
+def unpack(description: dict[str, Any], arrays: Arrays) -> tuple[Encoder, Namer, Finder | None, Examples]:
+    def section(title: str) -> Arrays:
+        return {name.partition("/")[2]: values for name, values in arrays.items() if name.startswith(f"{title}/")}
+
+    if (method := description["method"]) not in METHODS:
+        raise ModelError(f"the model uses the method '{method}', which this pestscout lacks; upgrade to open it")
+    species = tuple(Species(**_with_tuples(row)) for row in description["species"])
+    counts, stored, traits = arrays["namer/photo_counts"], section("examples"), description["readable_traits"]
+    namer = Namer(
+        species[: len(counts)],
+        counts,
+        method,
+        METHODS[method](**section("method")),
+        Calibration(**section("calibration")),
+        TraitReader(tuple(traits), **section("trait_reader")) if traits else None,
+    )
+    finder = description["finder"]
+    embeddings = stored["levels"] * stored["step"]
+    embeddings += stored["lowest"]
+    return (
+        Encoder(**_with_tuples(description["encoder"])),
+        namer,
+        finder and Finder(Encoder(**_with_tuples(finder["encoder"])), section("finder"), float(finder["threshold"])),
+        Examples(species, len(counts), embeddings, stored["labels"], stored["photos"]),
+    )
+
+
+def _fields(record: Any) -> Arrays:
+    return {field.name: getattr(record, field.name) for field in fields(record)}
+
+
+def _with_tuples(record: dict[str, Any]) -> dict[str, Any]:
+    return {name: tuple(value) if isinstance(value, list) else value for name, value in record.items()}
+
+
+def _quantised(examples: Examples) -> Arrays:
+    """A byte a number: the error is far below the difference between two photos of one insect."""
+    lowest = examples.embeddings.min(axis=0)
+    step = np.maximum((examples.embeddings.max(axis=0) - lowest) / 255, 1e-12)
+    return {"levels": np.rint((examples.embeddings - lowest) / step).astype(np.uint8), "lowest": lowest, "step": step}

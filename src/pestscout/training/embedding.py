@@ -1,0 +1,103 @@
+"""From a guide's photos to examples."""
+
+import logging
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+
+from pestscout import boxes
+from pestscout.arrays import Floats
+from pestscout.detectors.finder import Finder
+from pestscout.encoders.crops import crop_specimens
+from pestscout.encoders.embedding_cache import CachedEmbedder
+from pestscout.encoders.encoder import Encoder
+from pestscout.errors import PhotoError
+from pestscout.examples import NO_EXAMPLES, Examples
+from pestscout.formats.photos import Photo, open_photo
+from pestscout.guide import LabelledPhoto, Species
+from pestscout.runtime.workers import map_in_order
+
+logger = logging.getLogger(__name__)
+
+BadPhotoHandler = Callable[[Path, PhotoError], None]
+
+# One colony would otherwise outvote every other photo of its species.
+_SPECIMENS_A_PHOTO = 8
+_FRAMING_SAMPLE = 12
+# A photo is a close-up when its specimen's box covers this share of it.
+_CLOSE_UP = 0.4
+
+
+def warn_of_bad_photo(path: Path, error: PhotoError) -> None:
+    logger.warning("Left out %s: %s", path, error)
+
+
+def embed_photos(
+    species: Sequence[Species],
+    photos: Sequence[LabelledPhoto],
+    encoder: Encoder,
+    finder: Finder | None = None,
+    on_bad_photo: BadPhotoHandler = warn_of_bad_photo,
+    specimens_a_photo: int | None = _SPECIMENS_A_PHOTO,
+) -> Examples:
+    """Every species is a candidate, and `Examples.photos` are indices in `photos`.
+
+    A photo with no box is embedded whole. Unless such photos are close-ups, the finder's best box in each is
+    embedded too, since that is what `identify` will see.
+    """
+    if not any(labelled.specimens for labelled in photos):
+        return NO_EXAMPLES.relabelled(species, [])
+    label_of = {kind.name: label for label, kind in enumerate(species)}
+    cropper = finder if finder and not _are_close_ups(photos, finder) else None
+
+    def embed(labelled: LabelledPhoto) -> list[tuple[int, Floats]] | PhotoError:
+        try:
+            photo = open_photo(labelled.path)
+            regions = _regions(labelled, photo, cropper, specimens_a_photo)
+            crops = crop_specimens(photo, np.reshape([box for _, box in regions], (-1, 4)), encoder.side)
+        except PhotoError as error:
+            return error
+        return [(label_of[name], embedder(crop)) for (name, _), crop in zip(regions, crops, strict=True)]
+
+    rows: list[tuple[int, int, Floats]] = []
+    with closing(CachedEmbedder(encoder)) as embedder:
+        for number, result in enumerate(map_in_order(embed, photos, "Encoding photos")):
+            if isinstance(result, PhotoError):
+                on_bad_photo(photos[number].path, result)
+            else:
+                rows += [(number, *pair) for pair in result]
+    if not rows:
+        return NO_EXAMPLES.relabelled(species, [])
+    numbers, labels, embeddings = map(np.array, zip(*rows, strict=True))
+    return Examples(tuple(species), len(species), embeddings, labels, numbers)
+
+
+def _regions(
+    labelled: LabelledPhoto, photo: Photo, cropper: Finder | None, most: int | None
+) -> list[tuple[str, Floats]]:
+    boxes_of: dict[str, list[Floats]] = {}
+    for specimen in labelled.specimens:
+        own = boxes_of.setdefault(specimen.species, [])
+        if specimen.xyxy is not None:
+            own.append(np.array(specimen.xyxy))
+        else:
+            own += [*boxes.whole(photo.size), *(cropper.find(photo).xyxy[:1] if cropper else ())]
+    return [(name, box) for name, own in boxes_of.items() for box in own[:most]]
+
+
+def _are_close_ups(photos: Sequence[LabelledPhoto], finder: Finder) -> bool:
+    """Judged on a sample, because finding takes more than twice as long as embedding."""
+
+    def shares(labelled: LabelledPhoto) -> Floats:
+        try:
+            photo = open_photo(labelled.path)
+            return np.asarray(boxes.area(finder.find(photo).xyxy[:1]) / np.prod(photo.size))
+        except PhotoError:  # It is reported when its turn comes to be embedded.
+            return np.empty(0)
+
+    unboxed = [labelled for labelled in photos if not labelled.boxed]
+    sample = unboxed[:: -(-len(unboxed) // _FRAMING_SAMPLE) or 1]
+    found = [share for each in map_in_order(shares, sample, "Checking the framing") for share in each] if sample else []
+    return not found or bool(np.median(found) >= _CLOSE_UP)

@@ -1,0 +1,91 @@
+"""Putting several guides' species, and borrowed knowledge, into one set of examples."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+
+import numpy as np
+
+from pestscout.examples import NO_EXAMPLES, Examples
+from pestscout.formats.spelling import tight_key
+from pestscout.guide import Species, trait_group
+
+logger = logging.getLogger(__name__)
+
+
+def _keys(species: Species) -> set[str]:
+    # A scientific name of one word is a genus or a family, which several species share.
+    binomial = species.scientific_name if len(species.scientific_name.split()) > 1 else ""
+    return {tight_key(name) for name in (species.name, binomial, species.chinese_name, *species.aliases) if name}
+
+
+def twins(species: Sequence[Species], others: Sequence[Species]) -> list[list[int]]:
+    """For each species, those of `others` that share any name with it."""
+    places: dict[str, list[int]] = {}
+    for place, other in enumerate(others):
+        for key in _keys(other):
+            places.setdefault(key, []).append(place)
+    return [sorted({place for key in _keys(kind) for place in places.get(key, [])}) for kind in species]
+
+
+def same_rows(species: Sequence[Species], others: Sequence[Species]) -> list[int | None]:
+    """For each species, the one row of `others` that means the same: by its own name, or else beyond doubt."""
+    by_name = {tight_key(other.name): place for place, other in enumerate(others)}
+    matches, claims = twins(species, others), twins(others, species)
+
+    def sole_twin(kind: Species, places: list[int]) -> int | None:
+        # Larva and adult in rows of their own share a scientific name, and stay apart.
+        unique = len(places) == 1 and len(claims[places[0]]) == 1
+        return places[0] if unique and len({kind.stage, others[places[0]].stage} - {""}) < 2 else None
+
+    return [
+        by_name.get(tight_key(kind.name), sole_twin(kind, each)) for kind, each in zip(species, matches, strict=True)
+    ]
+
+
+def _updated(old: Species, new: Species) -> Species:
+    """What `new` states wins, group by group for traits, but the name stays."""
+    restated = set(map(trait_group, new.traits))
+    traits = {trait: value for trait, value in old.traits.items() if trait_group(trait) not in restated}
+    other_name = [new.name] if tight_key(new.name) not in _keys(old) else []
+    stated = {field: value for field, value in asdict(new).items() if value}
+    stated |= {"name": old.name, "traits": {**traits, **new.traits}}
+    stated["aliases"] = tuple(dict.fromkeys([*old.aliases, *new.aliases, *other_name]))
+    return replace(old, **stated)
+
+
+def merge(parts: Sequence[Examples]) -> Examples:
+    """All their species as candidates. One that is in several parts becomes one, with the photos of all."""
+    merged = NO_EXAMPLES
+    for part in parts:
+        species, places = list(merged.species), list(range(len(merged.species)))
+        for kind, place in zip(part.species, same_rows(part.species, merged.species), strict=True):
+            places.append(len(species) if place is None else place)
+            if place is None:
+                species.append(kind)
+            else:
+                logger.info("'%s' joins '%s', as the same species", kind.name, species[place].name)
+                species[place] = _updated(species[place], kind)
+        merged = merged.with_knowledge(part).relabelled(species, places)
+    return merged
+
+
+def borrow(own: Examples, knowledge: Examples) -> Examples:
+    """Add `knowledge`. A species of which `own` gives neither photos nor traits takes those of its twin there."""
+    species, places = list(own.species), np.arange(len(own.species) + len(knowledge.species))
+    is_bare = [not count and not kind.traits for kind, count in zip(species, own.photo_counts, strict=True)]
+    for place, twin in enumerate(same_rows(species, knowledge.species)):
+        if twin is not None and is_bare[place]:
+            species[place] = replace(_updated(knowledge.species[twin], species[place]), name=species[place].name)
+            places[len(species) + twin] = place
+    places[places >= len(species)] = -1
+    filled = own.with_knowledge(knowledge).relabelled(species, places)
+    # A photographed species' twin would keep it in training while it is being held out.
+    photographed = [kind for kind, count in zip(species, filled.photo_counts, strict=True) if count]
+    return filled.with_knowledge(without_twins(knowledge, photographed))
+
+
+def without_twins(knowledge: Examples, species: Sequence[Species]) -> Examples:
+    """The photographed species of `knowledge` that are none of `species`."""
+    matches = twins(knowledge.species, species)
+    return knowledge.only([index for index, count in enumerate(knowledge.photo_counts) if count and not matches[index]])
