@@ -1,7 +1,6 @@
 import io
 import json
 from collections import Counter
-from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
@@ -13,7 +12,6 @@ from pestscout.formats.guide_folder import read_guide
 from pestscout.guide import Fold, Species, Specimen
 from pestscout.standard_traits import STANDARD_TRAITS
 
-SHARED_DATA = Path(__file__).parents[3] / "shared" / "data"
 BOX = (10, 20, 50, 40)
 MOTH = (Specimen("moth", BOX),)
 YOLO = "0 0.3 0.5 0.4 0.333333\n"
@@ -241,7 +239,6 @@ def test_the_strictest_list_wins(tmp_path_factory, lists):
     assert splits(root) == expected
 
 
-@pytest.mark.skipif(not SHARED_DATA.is_dir(), reason="the benchmark data is not here")
 @pytest.mark.parametrize(
     ("name", "species", "photos", "specimens", "folds"),
     [
@@ -251,8 +248,8 @@ def test_the_strictest_list_wins(tmp_path_factory, lists):
         ("whitefly", 1, {"train": 24, "test": 10}, 2220, 0),
     ],
 )
-def test_benchmark_guides(name, species, photos, specimens, folds):
-    guide = read_guide(SHARED_DATA / name)
+def test_benchmark_guides(shared_data, name, species, photos, specimens, folds):
+    guide = read_guide(shared_data / name)
     assert (len(guide.species), len(guide.folds)) == (species, folds)
     assert Counter(photo.split for photo in guide.photos) == photos
     assert sum(len(photo.specimens) for photo in guide.photos) == specimens

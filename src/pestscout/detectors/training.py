@@ -27,8 +27,10 @@ logger = logging.getLogger(__name__)
 
 # A view's tokens take 0.9 MB of scratch disk with the default encoder.
 _FEWEST_VIEWS, _MOST_VIEWS, _MOST_VALIDATION_PHOTOS = 48, 4000, 300
-_EPOCHS, _FEWEST_STEPS, _BATCH, _CHECKS = 8, 150, 16, 4
+_EPOCHS, _FEWEST_STEPS, _BATCH, _CHECKS = 12, 150, 16, 4
 _RATE_FROM_SCRATCH, _RATE_FURTHER = 3e-3, 1e-3
+# The same views come round in every epoch, and the head would otherwise learn them by heart.
+_CHANNELS_DROPPED = 0.25
 # A threshold that was fitted on a handful of photos is kept within the range where it is ever best.
 _THRESHOLD_RANGE = (0.3, 0.6)
 
@@ -73,7 +75,7 @@ def train_finder(photos: Sequence[LabelledPhoto], encoder: Encoder, start: Finde
 
 
 def _views(photos: Sequence[LabelledPhoto]) -> list[Callable[[], View]]:
-    """Each photo as it is, then two turned views and a mosaic in rotation."""
+    """Each photo as it is, then two turned views to each mosaic."""
 
     def view(number: int) -> View:
         rng = np.random.default_rng(number)
@@ -115,8 +117,9 @@ def _fit(head: DenseHead, lessons: _Encoded, rate: float, in_bf16: bool) -> Iter
     pauses = {steps - 1 - number * steps // (2 * _CHECKS) for number in range(_CHECKS)}
     for step in track(range(steps), steps, "Training the finder"):
         batch = order[step * _BATCH :][:_BATCH]
+        kept = rng.random((_BATCH, 1, 1, lessons.tokens.shape[-1])) >= _CHANNELS_DROPPED
         with torch.autocast("cpu", torch.bfloat16, enabled=in_bf16):
-            cells = head(_tensor(lessons.tokens[batch], head))
+            cells = head(_tensor(lessons.tokens[batch], head) * _tensor(kept / (1 - _CHANNELS_DROPPED), head))
         optimiser.zero_grad()
         dense_loss(cells, _tensor(targets[batch], head)).backward()
         optimiser.step()

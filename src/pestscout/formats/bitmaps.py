@@ -133,7 +133,7 @@ def _register_heic() -> None:
     try:
         import pillow_heif
     except ImportError:
-        raise PhotoError('reading HEIC needs an extra: pip install "pestscout[heic]"') from None
+        raise PhotoError("reading HEIC needs the extra pestscout[heic]: pip install pillow-heif") from None
     pillow_heif.register_heif_opener()
 
 

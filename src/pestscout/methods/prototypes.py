@@ -1,4 +1,4 @@
-"""The default method: each species is one direction in a whitened space, and the score is the cosine to it.
+"""The default method: each species is one direction in a whitened space, and is scored by the cosine to it.
 
 Photos give that direction as their mean. Traits give it through a Gaussian process from traits to the photographed
 species' directions, so a species with no photos becomes a blend of those that it resembles. With a few photos and
@@ -18,8 +18,9 @@ from pestscout.semantics.traits import centred, learnable_table
 KERNEL_SHARPNESS = 0.5
 SPECIES_NOISE = 0.2
 """The variance of a species' direction that its traits do not explain."""
-PHOTO_NOISE = 0.2
+PHOTO_NOISE = 1.0
 """The variance of one photo around its species' direction."""
+_RUNNERS_UP = 8
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,8 @@ class Prototypes:
     whitening: Floats
     directions: Floats
     """(candidates, width)"""
+    measured: Floats
+    """(photographed species, width), knowledge included."""
 
     @classmethod
     def fit(cls, examples: Examples) -> Self:
@@ -37,11 +40,14 @@ class Prototypes:
         # A lone species would be its own centre, and have no direction.
         centre = means.mean(axis=0) * (len(means) > 1)
         blend = blend_weights(learnable_table(examples), examples.photo_counts, examples.candidates)
-        directions = blend.astype(np.float32) @ unit_rows(whiten(means - centre, whitening))
-        return cls(centre, whitening, half_rounded(unit_rows(directions)))
+        measured = half_rounded(unit_rows(whiten(means - centre, whitening)))
+        return cls(centre, whitening, half_rounded(unit_rows(blend.astype(np.float32) @ measured)), measured)
 
     def score(self, embeddings: Floats) -> Floats:
-        return unit_rows(whiten(embeddings - self.centre, self.whitening)) @ self.directions.T
+        whitened = unit_rows(whiten(embeddings - self.centre, self.whitening))
+        # A stranger is about as near to many of its relatives as to any one. The nearest may be the answer itself.
+        runners_up = np.sort(whitened @ self.measured.T, axis=1)[:, -1 - _RUNNERS_UP : -1]
+        return np.asarray(whitened @ self.directions.T - runners_up.sum(axis=1, keepdims=True) / _RUNNERS_UP)
 
 
 def blend_weights(traits: Floats, photo_counts: Integers, candidates: int) -> Floats:

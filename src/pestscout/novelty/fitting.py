@@ -27,8 +27,7 @@ def fit_calibration(line_ups: Sequence[LineUp]) -> Calibration:
             "or train without --from-scratch and --encoder to borrow the built-in model's knowledge"
         )
     scores = np.concatenate([line_up.scores.ravel() for line_up in line_ups])
-    # The floor is for a lone species, whose scores hardly vary.
-    scale = np.array([scores.mean(), max(scores.std(), 0.1 * np.abs(scores).max(), 1e-6)], dtype=np.float64)
+    scale = np.array([scores.mean(), max(scores.std(), 1e-6)], dtype=np.float64)
     calibration = Calibration(scale, _PRIOR_CHOICE, _PRIOR_SURENESS, np.zeros(2))
     probes = len(np.unique(np.concatenate([line_up.probe_rows for line_up in line_ups])))
     calibration = replace(calibration, choice=_fit_choice(calibration, line_ups, probes))
@@ -59,7 +58,7 @@ def _fit_choice(calibration: Calibration, line_ups: Sequence[LineUp], probes: in
             each.weights[known],
         )
         for each in line_ups
-        for known in [each.truth >= 0]
+        if (known := each.truth >= 0).any()
     ]
 
     def loss(choice: Floats) -> tuple[float, Floats]:
@@ -90,9 +89,8 @@ def _most_probable(mean_loss: Callable[[Floats], tuple[float, Floats]], prior: F
 
     def objective(shift: Floats) -> tuple[float, Floats]:
         value, gradient = mean_loss(prior + shift.reshape(prior.shape))
-        return probes * value + shift @ shift / (
-            2 * _PRIOR_SPREAD**2
-        ), probes * gradient.ravel() + shift / _PRIOR_SPREAD**2
+        pull = shift / _PRIOR_SPREAD**2
+        return probes * value + float(shift @ pull) / 2, probes * gradient.ravel() + pull
 
     shift = minimize(objective, np.zeros(prior.size), jac=True, method="L-BFGS-B", options={"ftol": 1e-7}).x
     return np.asarray(prior + shift.reshape(prior.shape))

@@ -22,6 +22,7 @@ _PROBES_A_ROLE = 160
 _FEW_PHOTOS = 5
 # With fewer photos than this, the candidates' own would give a noisy fit, so other species help out.
 _AMPLE_PHOTOS = 150
+_STRANGER_SPREADS = 3
 _TRAITS, _FEW, _MANY, _NO_ROLE = range(4)
 
 
@@ -60,7 +61,19 @@ def rehearse(method: type[Method], examples: Examples) -> list[LineUp]:
     for number in track(range(ROUNDS), ROUNDS, "Fitting confidence"):
         if played := _play(method, examples, (turns - number) % ROUNDS, number, rng):
             line_ups += _line_ups(played, examples, rng)
+    if line_ups and not any((line_up.truth < 0).any() for line_up in line_ups):
+        return line_ups + _made_up_strangers(line_ups)
     return line_ups
+
+
+def _made_up_strangers(line_ups: Sequence[LineUp]) -> list[LineUp]:
+    """One or two species leave none to hide. A stranger is then what stands out much less than their specimens."""
+    tops = [line_up.scores.max(axis=1, keepdims=True) for line_up in line_ups]
+    drop = _STRANGER_SPREADS * np.concatenate(tops).std()
+    return [
+        replace(each, scores=np.minimum(each.scores + drop, top - drop), truth=np.full_like(each.truth, -1))
+        for each, top in zip(line_ups, tops, strict=True)
+    ]
 
 
 def _roles(photo_counts: Integers) -> Integers:
@@ -118,6 +131,8 @@ def _line_ups(played: _Round, examples: Examples, rng: np.random.Generator) -> I
         own_first = number <= _LINE_UPS_A_ROUND * real_counts[real_counts > 1].sum() / _AMPLE_PHOTOS
         queue = np.lexsort((rng.random(len(everyone)), ~(is_candidate & own_first), ~has_probes))
         teams = [queue[played.roles[queue] == role][:count] for role, count in enumerate(seats)]
+        if number % 2:  # Or the stand-ins for species without photos might use up all the strangers.
+            teams[_TRAITS] = teams[_TRAITS][: played.hidden.sum() // 2]
         players = np.concatenate(teams)
         strangers = played.hidden & ~np.isin(everyone, players)
         # A hidden candidate is the stranger most like those that the model will meet, so it counts for more.

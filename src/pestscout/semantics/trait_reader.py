@@ -13,7 +13,7 @@ from pestscout.semantics.traits import centred, learnable_traits, trait_table
 _RIDGE = 1.0
 _STATED = 0.5
 # Regression pulls readings towards a trait's mean, so a rare trait that is there seldom reads as high as a half.
-_SHOWN, _PLAINLY_SHOWN = 0.3, 0.5
+_SHOWN, _PLAINLY_SHOWN = 0.25, 0.4
 
 
 @dataclass(frozen=True)
