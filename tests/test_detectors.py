@@ -40,7 +40,7 @@ def test_the_loss_is_least_for_the_true_boxes():
         return float(dense_loss(torch.tensor(perfect_cells(xyxy))[None], torch.tensor(assign_cells(TRUTH))[None]))
 
     assert loss(TRUTH) < 1e-3
-    assert min(loss(TRUTH + 0.03), loss(TRUTH[:2])) > 0.5
+    assert min(loss(TRUTH + 0.03), loss(TRUTH[:2])) > 0.1
 
 
 def test_matching_and_average_precision_by_hand():

@@ -72,9 +72,9 @@ def test_with_nothing_to_hold_out_it_refuses_to_make_up_a_confidence(invent):
 @given(st.integers(0, 1000))
 def test_the_threshold_names_most_known_specimens_however_alike_strangers_are(seed):
     rng = np.random.default_rng(seed)
-    confidences, strange = rng.random(200), rng.random(200) < 0.4
-    threshold = naming_threshold(confidences, ~strange & (rng.random(200) < 0.7), strange, np.ones(200))
-    assert np.mean(confidences[~strange] >= threshold) >= LEAST_NAMED - 1e-9
+    claims, strange = rng.random(200), rng.random(200) < 0.4
+    threshold = naming_threshold(claims, ~strange & (rng.random(200) < 0.7), strange, np.ones(200))
+    assert np.mean(claims[~strange] >= threshold) >= LEAST_NAMED - 1e-9
 
 
 def test_the_threshold_lies_halfway_across_a_clean_gap():

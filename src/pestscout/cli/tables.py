@@ -26,6 +26,7 @@ _FIGURE_NAMES = {
     "ece": "Calibration error (0 to 1)",
     "ap": "Finder AP",
     "ap50": "Finder AP50",
+    "ap50_reported": "Finder AP50, of the boxes that identify reports",
     "found": "Specimens found",
     "found_accuracy": "Best guess right, of those found",
 }

@@ -31,8 +31,8 @@ _EPOCHS, _FEWEST_STEPS, _BATCH, _CHECKS = 12, 150, 16, 4
 _RATE_FROM_SCRATCH, _RATE_FURTHER = 3e-3, 1e-3
 # The same views come round in every epoch, and the head would otherwise learn them by heart.
 _CHANNELS_DROPPED = 0.25
-# A threshold that was fitted on a handful of photos is kept within the range where it is ever best.
-_THRESHOLD_RANGE = (0.3, 0.6)
+# Species that the finder never saw score lower than validation's, and a handful of photos holds too few false boxes.
+_THRESHOLD_RANGE = (0.3, 0.55)
 
 
 class _Encoded(NamedTuple):

@@ -74,10 +74,12 @@ def _score_finding(
     proposed, truths, guesses = zip(*map_in_order(run, photos, "Finding"), strict=True)
     truth, guess = np.concatenate(truths), np.concatenate(guesses)
     ap, ap50 = average_precision(proposed, [photo.xyxy for photo in photos])
+    shown = [each.above(finder.threshold) for each in proposed]
     known = truth != _STRANGER
     return {
         "ap": ap,
         "ap50": ap50,
+        "ap50_reported": average_precision(shown, [photo.xyxy for photo in photos])[1],
         "found": 100 * len(truth) / sum(len(photo.xyxy) for photo in photos),
         "found_accuracy": percent_by_species((guess == truth)[known], truth[known]),
     }

@@ -39,6 +39,8 @@ class Evaluation:
     ap: float | None = None
     """The finder's average precision over IoU 0.5 to 0.95."""
     ap50: float | None = None
+    ap50_reported: float | None = None
+    """Of only the boxes that `identify` reports. The two above count fainter ones too, as is usual."""
     found: float | None = None
     """The share of true boxes that `identify` finds."""
     found_accuracy: float | None = None

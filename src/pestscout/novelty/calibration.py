@@ -26,16 +26,25 @@ class Calibration:
     choice: Floats
     """(2, 3): a slope and a bias for each term of `evidence_terms`, which put all species' scores on one scale."""
     sureness: Floats
-    """Logistic weights on `sureness_terms`."""
+    """(2, 9): logistic weights on `sureness_terms`, for "it is one of the species" and "if so, the guess is right"."""
     thresholds: Floats
-    """The confidence from which a guess is named: for species known from photos, and from traits."""
+    """The claim from which a guess is named: for species known from photos, and from traits."""
 
     def judge(self, scores: Floats, photo_counts: Integers, allowed: Flags | None = None) -> Verdicts:
         """Species that are not `allowed` are never guessed, but a specimen that is plainly one of them is unknown."""
         guesses, terms = self.guess(scores, photo_counts, allowed)
-        confidences = np.exp(-np.logaddexp(0, -terms @ self.sureness))
+        confidences, claims = self.weigh(terms)
         from_traits = (photo_counts[guesses] == 0).astype(int)
-        return Verdicts(guesses, confidences, confidences >= self.thresholds[from_traits])
+        return Verdicts(guesses, confidences, claims >= self.thresholds[from_traits])
+
+    def weigh(self, terms: Floats) -> tuple[Floats, Floats]:
+        """Each guess's confidence, and its claim to a name.
+
+        Confidence is a product, so that no score, however high, makes up for a narrow lead over a look-alike.
+        The claim is the chance of not being a stranger, lowered only when the guess would be worse than a toss-up.
+        """
+        familiar, right = np.exp(-np.logaddexp(0, -self.sureness @ terms.T))
+        return familiar * right, familiar * np.minimum(2 * right, 1)
 
     def standardise(self, scores: Floats) -> Floats:
         return np.asarray((scores - self.score_scale[0]) / self.score_scale[1])

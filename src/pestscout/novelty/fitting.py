@@ -16,7 +16,8 @@ LEAST_NAMED = 0.85
 """However alike strangers look, this share of the specimens of the model's own species gets a name."""
 # Where rehearsal has little to say: a higher score is likelier, whatever the evidence, and so is a wider lead.
 _PRIOR_CHOICE = np.array([[2.0, 0, 0], [0, 0, 0]])
-_PRIOR_SURENESS = np.array([-1.0, 0, 0, 0.3, 0, 0, 1.0, 0, 0])
+_PRIOR_SURENESS = np.array([[0, 0, 0, 0, 0, 0, 1.0, 0, 0], [0, 0, 0, 1.0, 0, 0, 0, 0, 0]])
+_WITHOUT_SCORE = np.repeat([1, 1, 0], 3)
 _PRIOR_SPREAD = 3.0
 
 
@@ -38,14 +39,18 @@ def fit_calibration(line_ups: Sequence[LineUp]) -> Calibration:
     right, strange = np.concatenate([guesses for guesses, _ in guessed]) == truth, truth < 0
     weights = np.concatenate([line_up.weights for line_up in line_ups])
     weights *= np.where(strange, STRANGER_SHARE, 1 - STRANGER_SHARE)
-    sureness = _fit_sureness(terms, right, weights / weights.sum(), probes)
+    sureness = [
+        _fit_logistic(terms, ~strange, weights, _PRIOR_SURENESS[0], probes),
+        _fit_logistic(terms * _WITHOUT_SCORE, right, weights * ~strange, _PRIOR_SURENESS[1], probes),
+    ]
+    calibration = replace(calibration, sureness=np.array(sureness))
 
-    confidences, from_traits = expit(terms @ sureness), terms[:, 1] > 0
+    claims, from_traits = calibration.weigh(terms)[1], terms[:, 1] > 0
     thresholds = [
-        naming_threshold(confidences[rows], right[rows], strange[rows], weights[rows])
+        naming_threshold(claims[rows], right[rows], strange[rows], weights[rows])
         for rows in (~from_traits, from_traits)
     ]
-    return replace(calibration, sureness=sureness, thresholds=np.array(thresholds))
+    return replace(calibration, thresholds=np.array(thresholds))
 
 
 def _fit_choice(calibration: Calibration, line_ups: Sequence[LineUp], probes: int) -> Floats:
@@ -75,13 +80,15 @@ def _fit_choice(calibration: Calibration, line_ups: Sequence[LineUp], probes: in
     return _most_probable(loss, _PRIOR_CHOICE, probes)
 
 
-def _fit_sureness(terms: Floats, right: Flags, weights: Floats, probes: int) -> Floats:
-    def loss(sureness: Floats) -> tuple[float, Floats]:
-        logits = terms @ sureness
-        value = float(weights @ (np.logaddexp(0, logits) - right * logits))
-        return value, (weights * (expit(logits) - right)) @ terms
+def _fit_logistic(terms: Floats, outcomes: Flags, weights: Floats, prior: Floats, probes: int) -> Floats:
+    shares = weights / weights.sum()
 
-    return _most_probable(loss, _PRIOR_SURENESS, probes)
+    def loss(coefficients: Floats) -> tuple[float, Floats]:
+        logits = terms @ coefficients
+        value = float(shares @ (np.logaddexp(0, logits) - outcomes * logits))
+        return value, (shares * (expit(logits) - outcomes)) @ terms
+
+    return _most_probable(loss, prior, probes)
 
 
 def _most_probable(mean_loss: Callable[[Floats], tuple[float, Floats]], prior: Floats, probes: int) -> Floats:
@@ -96,11 +103,11 @@ def _most_probable(mean_loss: Callable[[Floats], tuple[float, Floats]], prior: F
     return np.asarray(prior + shift.reshape(prior.shape))
 
 
-def naming_threshold(confidences: Floats, right: Flags, strange: Flags, weights: Floats) -> float:
-    """The confidence that best parts right guesses from strangers (Youden's J), as far as `LEAST_NAMED` allows."""
+def naming_threshold(claims: Floats, right: Flags, strange: Flags, weights: Floats) -> float:
+    """The claim that best parts right guesses from strangers (Youden's J), as far as `LEAST_NAMED` allows."""
     if not right.any():
-        return 0.5  # Nothing was rehearsed, so name what is likelier right than wrong.
-    order = np.argsort(-confidences, kind="stable")
+        return 0.5  # Nothing was rehearsed, so name what is likelier known than not.
+    order = np.argsort(-claims, kind="stable")
 
     def share_named(group: Flags) -> Floats:
         return np.asarray(np.cumsum((weights * group)[order]) / max(weights[group].sum(), 1e-12))
@@ -108,4 +115,4 @@ def naming_threshold(confidences: Floats, right: Flags, strange: Flags, weights:
     merit = np.where(share_named(~strange) >= LEAST_NAMED, share_named(right) - share_named(strange), -np.inf)
     last_named = merit.argmax()
     # With no probe below it, leave room for specimens a little poorer than any that were rehearsed.
-    return float(np.append(confidences[order], 0.8 * confidences.min())[last_named:][:2].mean())
+    return float(np.append(claims[order], 0.8 * claims.min())[last_named:][:2].mean())

@@ -1,0 +1,37 @@
+"""The built-in model, and real photos where the benchmark data is at hand."""
+
+import numpy as np
+from PIL import Image
+
+import pestscout
+from pestscout import boxes
+from pestscout.model import BUILTIN_PATH
+
+
+def test_it_is_small_and_knows_its_species():
+    known = pestscout.load().species
+    assert BUILTIN_PATH.stat().st_size <= 15_000_000
+    assert len(known) == 118
+    assert all(each.basis == "photos" and len(each.species.traits) == 65 for each in known)
+
+
+def test_a_blank_photo_holds_no_specimen():
+    findings = pestscout.load().identify([Image.new("RGB", (640, 480), colour) for colour in ("white", "green")])
+    assert findings == [pestscout.Finding("<photo 0>", "none"), pestscout.Finding("<photo 1>", "none")]
+
+
+def test_it_finds_and_names_crop_pests(shared_data):
+    result = pestscout.evaluate(shared_data / "crop-pests", model="builtin")
+    assert result.ap50 >= 82
+    assert result.found_accuracy >= 66
+
+
+def test_boxes_are_in_pixels_of_the_upright_full_size_photo(shared_data, tmp_path):
+    small = Image.open(shared_data / "crop-pests" / "JPEGImages" / "0001.jpg")
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    small.resize((small.width * 12, small.height * 12)).rotate(90, expand=True).save(tmp_path / "large.jpg", exif=exif)
+    first, second = pestscout.load().identify([small, tmp_path / "large.jpg"])
+    first_box, second_box = (np.array([[row.xmin, row.ymin, row.xmax, row.ymax]]) for row in (first, second))
+    assert boxes.iou(first_box * 12, second_box) > 0.9
+    assert first.best_guess == second.best_guess
