@@ -32,14 +32,14 @@ def baseline_rate(photos: list[Path]) -> float:
 
 
 def run(*arguments: object) -> tuple[float, float]:
-    """Seconds, and peak memory in GB."""
+    """Seconds, and peak memory in GiB."""
     start = time.perf_counter()
     command = [sys.executable, "-m", "pestscout", *map(str, arguments)]
     process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
     if status:
         sys.exit(f"pestscout {arguments[0]} failed")
-    return time.perf_counter() - start, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
+    return time.perf_counter() - start, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 2**30
 
 
 def main(data: Path, scratch: Path) -> None:
@@ -48,7 +48,7 @@ def main(data: Path, scratch: Path) -> None:
     moths, model, results = data / "moths", scratch / "moths.pestscout", scratch / "results.csv"
 
     def report(measure: str, figures: tuple[float, float], remark: str = "") -> None:
-        print(f"{measure:<36}{figures[0]:7.2f} s {figures[1]:5.2f} GB  {remark}", flush=True)
+        print(f"{measure:<36}{figures[0]:7.2f} s {figures[1]:5.2f} GiB  {remark}", flush=True)
 
     report("first start, compiling", run("identify", photos[0]))
     # In a process of its own, because a child's peak memory starts at its parent's.

@@ -106,7 +106,7 @@ def test_a_network_is_compiled_once_and_again_when_its_cache_is_damaged(tmp_path
     np.testing.assert_array_equal(openvino_backend.load_compiled(recipe)(SQUARES), first)
     assert len(builds) == 1
     (blob,) = tmp_path.glob("networks/*")
-    blob.write_bytes(blob.read_bytes()[:-1] + b"!")
+    blob.write_bytes(b"!" + blob.read_bytes()[1:])
     np.testing.assert_array_equal(openvino_backend.load_compiled(recipe)(SQUARES), first)
     assert len(builds) == 2
 

@@ -56,6 +56,12 @@ class Identifier:
     """None takes each photo whole."""
     allowed: Flags | None = None
 
+    def prepare(self) -> None:
+        """Download and compile now: in a worker it would take more memory, and Ctrl-C would have to wait for it."""
+        if self.finder:
+            load_network(self.finder.recipe)
+        load_network(self.encoder.recipe())
+
     def __call__(self, numbered: tuple[int, PhotoSource]) -> list[Finding]:
         number, source = numbered
         label = os.fspath(source) if isinstance(source, str | os.PathLike) else f"<photo {number}>"

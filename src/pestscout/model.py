@@ -65,7 +65,9 @@ class Model:
     ) -> Iterator[list[Finding]]:
         """As `identify`, but yield each photo's rows in order as soon as they are ready."""
         identifier = Identifier(self.encoder, self.namer, None if whole else self.finder, self._allowed(only, crop))
-        return map_in_order(identifier, list(enumerate(expand_folders(photos))), "Identifying")
+        sources = expand_folders(photos)
+        identifier.prepare()
+        return map_in_order(identifier, list(enumerate(sources)), "Identifying")
 
     def save(self, path: Location) -> None:
         write_model_file(Path(path), *pack(self.encoder, self.namer, self.finder, self.examples))

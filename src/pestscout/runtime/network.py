@@ -29,7 +29,8 @@ class Recipe:
 
 
 class Network(Protocol):
-    precision: str
+    @property
+    def precision(self) -> str: ...
 
     def __call__(self, squares: Pixels) -> Floats:
         """The float32 output for each of (n, side, side, 3) squares. Any thread may call."""

@@ -1,9 +1,10 @@
 """Running a network on the CPU through OpenVINO: compiled once, checked against float32, and cached."""
 
+import gc
 import hashlib
-import io
 import logging
 import queue
+import threading
 import warnings
 import zlib
 from concurrent.futures import ThreadPoolExecutor
@@ -13,6 +14,7 @@ from pathlib import Path
 
 import numpy as np
 import openvino as ov
+from numpy.typing import NDArray
 from PIL import Image
 
 from pestscout.arrays import Floats, Pixels
@@ -26,6 +28,7 @@ logger = logging.getLogger(__name__)
 # Relative to float32. Sound bf16 stays under 0.03; the faults reported on some processors give noise or NaN.
 TOLERANCE = 0.06
 _NETWORKS_KEPT = 12
+Blob = NDArray[np.uint8]
 
 
 class CompileError(Exception):
@@ -35,36 +38,55 @@ class CompileError(Exception):
 class CompiledNetwork:
     """Runs one square at a time, so that no answer depends on a batch; threads fill the cores instead."""
 
-    def __init__(self, blob: bytes) -> None:
-        self._compiled = _core().import_model(io.BytesIO(blob), "CPU", _settings())
-        self.precision = f"openvino-{self._compiled.get_property('INFERENCE_PRECISION_HINT').get_type_name()}"
+    def __init__(self, blob: Blob) -> None:
+        self._blob = blob  # OpenVINO reads the weights in place.
         self._idle_requests: queue.SimpleQueue[ov.InferRequest] = queue.SimpleQueue()
+        self._importing = threading.Lock()
+        self._imported: ov.CompiledModel | None = None
+
+    @property
+    def precision(self) -> str:
+        return f"openvino-{self._model().get_property('INFERENCE_PRECISION_HINT').get_type_name()}"
 
     def __call__(self, squares: Pixels) -> Floats:
         try:
             request = self._idle_requests.get_nowait()
         except queue.Empty:
-            request = self._compiled.create_infer_request()
+            request = self._model().create_infer_request()
         outputs = [request.infer([square[None]])[0] for square in squares]
         self._idle_requests.put(request)
         return np.concatenate(outputs)
 
+    def _model(self) -> ov.CompiledModel:
+        """Not before it is used, so that it takes no memory while another network is being compiled."""
+        with self._importing:
+            if self._imported is None:
+                self._imported = _core().import_model(ov.Tensor(self._blob, shared_memory=True), "CPU", _settings())
+        return self._imported
+
 
 def load_compiled(recipe: Recipe) -> CompiledNetwork:
     path = _cache_path(recipe)
-    with suppress(OSError, RuntimeError), path.open("rb") as file:  # One that is missing or damaged is made again.
-        checksum, blob = file.read(4), file.read()
-        if checksum == _checksum(blob):
+    with suppress(OSError, ValueError):  # One that is missing or damaged is made again.
+        blob, checksum = _mapped(path)
+        if checksum.tobytes() == _checksum(blob):
             with suppress(OSError):
                 path.touch()
             return CompiledNetwork(blob)
     logger.info("Compiling a network for this processor, once")
     blob = _compile(recipe)
+    gc.collect()  # Tracing leaves cycles that hold a copy of the weights.
     try:
         _store(path, blob)
+        blob, _ = _mapped(path)
     except OSError as error:
         logger.warning("The compiled network could not be cached, so the next start is slow too: %s", error)
     return CompiledNetwork(blob)
+
+
+def _mapped(path: Path) -> list[Blob]:
+    """The blob and its checksum."""
+    return np.split(np.memmap(path, np.uint8, mode="c"), [-4])
 
 
 @cache
@@ -83,18 +105,19 @@ def _cache_path(recipe: Recipe) -> Path:
     return cache_folder() / "networks" / f"{hashlib.sha256(key.encode()).hexdigest()[:32]}.blob"
 
 
-def _checksum(blob: bytes) -> bytes:
-    return zlib.crc32(blob).to_bytes(4)
+def _checksum(blob: Blob) -> bytes:
+    return zlib.crc32(blob.data).to_bytes(4)
 
 
-def _store(path: Path, blob: bytes) -> None:
-    with replacing(path) as scratch:
-        scratch.write_bytes(_checksum(blob) + blob)
-    for stale in sorted(path.parent.glob("*.blob"), key=lambda kept: kept.stat().st_mtime)[:-_NETWORKS_KEPT]:
-        stale.unlink(missing_ok=True)
+def _store(path: Path, blob: Blob) -> None:
+    with replacing(path) as scratch, scratch.open("wb") as file:
+        file.writelines([blob.data, _checksum(blob)])
+    with suppress(OSError):  # Another run may be using them, or clearing them too.
+        for stale in sorted(path.parent.glob("*.blob"), key=lambda kept: kept.stat().st_mtime)[:-_NETWORKS_KEPT]:
+            stale.unlink()
 
 
-def _compile(recipe: Recipe) -> bytes:
+def _compile(recipe: Recipe) -> Blob:
     """At the processor's fastest floating-point precision that agrees with torch's float32."""
     import torch
 
@@ -106,7 +129,8 @@ def _compile(recipe: Recipe) -> bytes:
         with torch.no_grad(), warnings.catch_warnings(action="ignore"):  # Tracing warns of shapes that we fix anyway.
             graph = ov.convert_model(module, example_input=torch.tensor(probes[:1]), input=[probes[:1].shape])
         for precision in ({}, {"INFERENCE_PRECISION_HINT": "f32"}):
-            blob: bytes = _core().compile_model(graph, "CPU", _settings() | precision).export_model().getvalue()
+            exported = _core().compile_model(graph, "CPU", _settings() | precision).export_model()
+            blob = np.frombuffer(exported.getbuffer(), np.uint8)
             if _agrees(CompiledNetwork(blob), probes, expected):
                 return blob
     except Exception as error:  # Conversion raises whatever the traced code does.
