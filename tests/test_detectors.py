@@ -83,3 +83,12 @@ def test_boxes_in_a_guide_train_a_finder_that_finds_and_counts(tmp_path):
     findings = pestscout.load(tmp_path / "model").identify(tmp_path / "new")
     assert len(findings) == pytest.approx(result.specimens, abs=2)
     assert all(0.3 <= row.box_score <= 1 and row.xmin < row.xmax <= 448 for row in findings)
+
+
+def test_boxes_train_the_borrowed_finder_further(tmp_path):
+    write_guide(tmp_path / "guide", DRAWN_SPECIES[:2], 9, boxes=True)
+    write_guide(tmp_path / "new", DRAWN_SPECIES[:2], 4, boxes=True, seed=1)
+    before, after = (
+        pestscout.evaluate(tmp_path / "new", model=m) for m in ("builtin", pestscout.train(tmp_path / "guide"))
+    )
+    assert after.ap > before.ap + 5

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -78,3 +80,11 @@ def test_a_finished_model_is_scored_on_seen_unseen_and_strange_species(model, dr
     assert result.strangers_named < 40 < 80 < result.named
     with pytest.raises(pestscout.PestscoutError, match="scored as it is"):
         pestscout.evaluate(drawn / "new", model=model, shots=1)
+
+
+def test_a_species_that_the_borrowed_knowledge_has_photos_of_is_not_scored_as_unseen(tmp_path):
+    species = [replace(DRAWN_SPECIES[0], name="luna moth"), DRAWN_SPECIES[2]]
+    write_guide(tmp_path / "table", species, 0)
+    write_guide(tmp_path / "photos", species[:1], 2)
+    result = pestscout.evaluate(tmp_path / "photos", model=pestscout.train(tmp_path / "table"))
+    assert (result.specimens, result.t1, result.u) == (2, None, None)

@@ -142,6 +142,10 @@ class TestAdd:
         grown = pestscout.add(UNSEEN.name.upper(), model, photos=photos_of(UNSEEN)[:2])
         assert grown.species == [replace(model.species[0], basis="photos", photos=2), *model.species[1:]]
 
+    def test_refuses_to_add_nothing(self, model):
+        with pytest.raises(pestscout.PestscoutError, match="already"):
+            pestscout.add(SEEN.name, model)
+
     @pytest.mark.parametrize(
         ("options", "message"),
         [

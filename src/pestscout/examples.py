@@ -20,7 +20,7 @@ class Examples:
     labels: Integers
     """Each specimen's index in `species`."""
     photos: Integers
-    """Specimens from one photo share a number, and are held out together."""
+    """Specimens from one photo share a number, so that they count as one photo and are held out together."""
 
     @cached_property
     def photo_counts(self) -> Integers:

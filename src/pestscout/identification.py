@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from PIL import Image
@@ -16,6 +17,7 @@ from pestscout.detectors.finder import Finder
 from pestscout.encoders.crops import crop_specimens
 from pestscout.encoders.encoder import Encoder
 from pestscout.errors import PestscoutError, PhotoError
+from pestscout.formats.labelled_photos import save_drawing
 from pestscout.formats.photos import Photo, PhotoSource, list_photos, open_photo
 from pestscout.naming import Namer
 from pestscout.results import Finding
@@ -48,6 +50,13 @@ def expand_folders(photos: Photos) -> list[PhotoSource]:
     return sources
 
 
+class Job(NamedTuple):
+    number: int
+    source: PhotoSource
+    drawing: Path | None
+    """Where its labelled copy goes."""
+
+
 @dataclass(frozen=True)
 class Identifier:
     encoder: Encoder
@@ -62,13 +71,16 @@ class Identifier:
             load_network(self.finder.recipe)
         load_network(self.encoder.recipe())
 
-    def __call__(self, numbered: tuple[int, PhotoSource]) -> list[Finding]:
-        number, source = numbered
+    def __call__(self, job: Job) -> list[Finding]:
+        number, source, drawing = job
         label = os.fspath(source) if isinstance(source, str | os.PathLike) else f"<photo {number}>"
         try:
             photo = open_photo(source)
             with _large_photo if photo.size[0] * photo.size[1] > _LARGE_PIXELS else nullcontext():
-                return self._identify(label, photo) or [Finding(label, "none")]
+                findings = self._identify(label, photo) or [Finding(label, "none")]
+                if drawing:
+                    save_drawing(drawing, photo, findings)
+                return findings
         except PhotoError as error:
             return [Finding(label, "error", message=str(error))]
 

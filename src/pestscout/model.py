@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -12,11 +13,12 @@ from pestscout.detectors.finder import Finder
 from pestscout.encoders.encoder import Encoder, resolve_encoder
 from pestscout.errors import ModelError, PestscoutError
 from pestscout.examples import Examples
+from pestscout.formats.labelled_photos import DrawingFolder
 from pestscout.formats.model_file import read_model_file, write_model_file
 from pestscout.formats.species_names import SpeciesNames
 from pestscout.formats.spelling import suggestion
 from pestscout.guide import Species, name_key
-from pestscout.identification import Identifier, Photos, expand_folders
+from pestscout.identification import Identifier, Job, Photos, expand_folders
 from pestscout.naming import Namer
 from pestscout.packing import pack, unpack
 from pestscout.results import Basis, Finding
@@ -48,7 +50,13 @@ class Model:
         return [KnownSpecies(kind, self.namer.basis(i), counts[i]) for i, kind in enumerate(self.namer.species)]
 
     def identify(
-        self, photos: Photos, *, whole: bool = False, only: Iterable[str] | None = None, crop: str | None = None
+        self,
+        photos: Photos,
+        *,
+        whole: bool = False,
+        only: Iterable[str] | None = None,
+        crop: str | None = None,
+        draw: Location | None = None,
     ) -> list[Finding]:
         """Find and name the specimens in paths, folders, PIL images or RGB arrays. Each photo gives at least one row.
 
@@ -57,17 +65,28 @@ class Model:
             whole: Take each photo as one specimen. A model with no finder always does.
             only: Answer with these species only.
             crop: Leave out species whose listed hosts do not include this plant.
+            draw: Write labelled copies of the photos to this folder.
         """
-        return [finding for found in self.stream(photos, whole=whole, only=only, crop=crop) for finding in found]
+        return list(chain.from_iterable(self.stream(photos, whole=whole, only=only, crop=crop, draw=draw)))
 
     def stream(
-        self, photos: Photos, *, whole: bool = False, only: Iterable[str] | None = None, crop: str | None = None
+        self,
+        photos: Photos,
+        *,
+        whole: bool = False,
+        only: Iterable[str] | None = None,
+        crop: str | None = None,
+        draw: Location | None = None,
     ) -> Iterator[list[Finding]]:
         """As `identify`, but yield each photo's rows in order as soon as they are ready."""
         identifier = Identifier(self.encoder, self.namer, None if whole else self.finder, self._allowed(only, crop))
         sources = expand_folders(photos)
+        drawings = None if draw is None else DrawingFolder(Path(draw))
+        jobs = [
+            Job(number, source, drawings.claim(source) if drawings else None) for number, source in enumerate(sources)
+        ]
         identifier.prepare()
-        return map_in_order(identifier, list(enumerate(sources)), "Identifying")
+        return map_in_order(identifier, jobs, "Identifying")
 
     def save(self, path: Location) -> None:
         write_model_file(Path(path), *pack(self.encoder, self.namer, self.finder, self.examples))

@@ -24,6 +24,12 @@ def text_pixels(picture):
     return int((np.asarray(picture).max(axis=-1) < 60).sum())
 
 
+def save(folder, source):
+    path = folder.claim(source)
+    labelled_photos.save_drawing(path, open_photo(source), [found("aphid")])
+    return path
+
+
 def save_photo(path):
     path.parent.mkdir(exist_ok=True)
     Image.new("RGB", (320, 240), GREY).save(path)
@@ -85,7 +91,7 @@ def test_chinese_characters_are_drawn_as_themselves(monkeypatch):
 def test_equal_names_get_different_files(tmp_path):
     folder = DrawingFolder(tmp_path / "out")
     sources = [save_photo(tmp_path / name) for name in ("east/a.jpg", "west/A.jpg", "west/a.png")]
-    names = [folder.save(source, [found("aphid")]).name for source in [*sources, np.zeros((240, 320))]]
+    names = [save(folder, source).name for source in [*sources, np.zeros((240, 320))]]
     assert names == ["a.labelled.jpg", "west_A.labelled.jpg", "west_a_2.labelled.jpg", "photo.labelled.jpg"]
     assert sorted(path.name for path in folder.folder.iterdir()) == sorted(names)
 
@@ -94,7 +100,7 @@ def test_drawing_into_the_input_folder_twice_replaces_only_the_drawing(tmp_path)
     source, lookalike = save_photo(tmp_path / "in/a.jpg"), save_photo(tmp_path / "in/a.labelled.jpg")
     original = source.read_bytes()
     for _ in range(2):
-        assert DrawingFolder(source.parent).save(source, [found("aphid")]).name == "in_a.labelled.jpg"
+        assert save(DrawingFolder(source.parent), source).name == "in_a.labelled.jpg"
     assert source.read_bytes() == lookalike.read_bytes() == original
     assert list_photos(source.parent) == [source]
 
@@ -103,10 +109,5 @@ def test_the_drawing_is_stored_upright(tmp_path):
     exif = Image.Exif()
     exif[ExifTags.Base.Orientation] = 6
     Image.new("RGB", (320, 240)).save(tmp_path / "a.jpg", exif=exif)
-    photo = open_photo(DrawingFolder(tmp_path).save(str(tmp_path / "a.jpg"), []))
+    photo = open_photo(save(DrawingFolder(tmp_path), str(tmp_path / "a.jpg")))
     assert (photo.size, photo.orientation) == ((240, 320), 1)
-
-
-def test_an_unreadable_photo_is_skipped(tmp_path):
-    assert DrawingFolder(tmp_path).save(tmp_path / "a.jpg", [Finding("a.jpg", "error", message="empty")]) is None
-    assert not list(tmp_path.iterdir())

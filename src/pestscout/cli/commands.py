@@ -1,8 +1,8 @@
 """The commands and their options. Each docstring is that command's help."""
 
 import json
-from collections.abc import Iterator
 from dataclasses import asdict
+from itertools import chain
 from pathlib import Path
 from typing import Annotated
 
@@ -13,7 +13,6 @@ from pestscout.cli import tables
 from pestscout.cli.terminal import say
 from pestscout.defaults import DEFAULT_DETECTOR, DEFAULT_ENCODER, DEFAULT_METHOD
 from pestscout.errors import PestscoutError, PhotoError
-from pestscout.results import Finding
 
 app = App(
     name="pestscout",
@@ -61,7 +60,6 @@ def identify(
         crop: Leave out species whose listed hosts do not include this plant.
         encoder: A folder that holds the model's encoder, if it cannot be downloaded.
     """
-    from pestscout.formats.labelled_photos import DrawingFolder
     from pestscout.formats.results_file import check_results_path
 
     if not photos:
@@ -69,25 +67,15 @@ def identify(
     if output:
         check_results_path(output)
     loaded = pestscout.load(model, encoder=encoder)
-    stream = loaded.stream(photos, whole=whole, only=only, crop=crop)
+    stream = loaded.stream(photos, whole=whole, only=only, crop=crop, draw=draw)
     if not (whole or loaded.finder):
         say("This model has no finder, so each photo is taken as one specimen.")
-    if draw:
-        draw.mkdir(parents=True, exist_ok=True)
-    drawings, tally = draw and DrawingFolder(draw), tables.Tally()
-
-    def rows() -> Iterator[Finding]:
+    tally = tables.Tally()
+    if output:
+        pestscout.write_results(output, chain.from_iterable(map(tally.add, stream)))
+    else:
         for findings in stream:
             tally.add(findings)
-            if drawings:
-                drawings.save(findings[0].photo, findings)
-            yield from findings
-
-    if output:
-        pestscout.write_results(output, rows())
-    else:
-        for _ in rows():
-            pass
     tally.show(with_rows=output is None)
     return SOME_PHOTOS_FAILED if tally.statuses["error"] else 0
 

@@ -56,8 +56,8 @@ class Tally:
         self._photos = 0
         self._first: list[Finding] = []
 
-    def add(self, findings: Sequence[Finding]) -> None:
-        """One photo's."""
+    def add(self, findings: Sequence[Finding]) -> Sequence[Finding]:
+        """Count one photo's, and hand them on."""
         self._photos += 1
         self.statuses.update(finding.status for finding in findings)
         names = [finding.species or "(unknown)" for finding in findings if finding.best_guess]
@@ -66,6 +66,7 @@ class Tally:
         self._first += findings[: _ROWS_SHOWN - len(self._first)]
         if findings[0].status == "error":
             say(f"warning: {findings[0].photo}: {findings[0].message}")
+        return findings
 
     def show(self, *, with_rows: bool) -> None:
         if with_rows:

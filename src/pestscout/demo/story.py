@@ -1,7 +1,7 @@
 """The demo: draw moths from traits, train on most species, and name one that training never saw."""
 
 import tempfile
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from pestscout.demo.drawn_guide import DRAWN_SPECIES, write_guide
@@ -35,4 +35,7 @@ def run_demo(folder: Location | None = None) -> Demo:
         write_guide(home / "new", [newcomer], _NEW_PHOTOS, seed=1)
         model = train(home / "guide", from_scratch=True)
         model.save(home / "moths.pestscout")
-        return Demo(tuple(photographed), newcomer, model.identify(home / "new"))
+        findings = model.identify(home / "new")
+    if folder is None:  # The drawings are gone, so their paths would only be clutter.
+        findings = [replace(finding, photo=Path(finding.photo).name) for finding in findings]
+    return Demo(tuple(photographed), newcomer, findings)

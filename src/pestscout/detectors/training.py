@@ -11,7 +11,7 @@ import numpy as np
 import torch
 
 from pestscout.arrays import Floats
-from pestscout.detectors.finder import SIDE, Finder, merge_cells
+from pestscout.detectors.finder import GRID, SIDE, Finder, merge_cells
 from pestscout.detectors.head import DenseHead, Tokens, assign_cells, dense_loss
 from pestscout.detectors.matching import average_precision, best_threshold
 from pestscout.detectors.views import View, mosaic_view, plain_view, turned_view
@@ -33,6 +33,7 @@ _RATE_FROM_SCRATCH, _RATE_FURTHER = 3e-3, 1e-3
 _CHANNELS_DROPPED = 0.25
 # Species that the finder never saw score lower than validation's, and a handful of photos holds too few false boxes.
 _THRESHOLD_RANGE = (0.3, 0.55)
+_POOR_AP = 10
 
 
 class _Encoded(NamedTuple):
@@ -71,6 +72,10 @@ def train_finder(photos: Sequence[LabelledPhoto], encoder: Encoder, start: Finde
             if precision > best_precision:
                 best, best_precision = Finder(encoder, head.weights(), threshold), precision
     logger.info("The finder's AP on %d validation photos is %.1f", len(checks.xyxy), best_precision)
+    if best_precision < _POOR_AP:
+        logger.warning(
+            "The finder misses most of these boxes; it cannot see specimens under 1/%d of a photo's side", GRID
+        )
     return best
 
 

@@ -17,7 +17,7 @@ from pestscout.model import Model
 from pestscout.runtime.network import load_network
 from pestscout.runtime.workers import map_in_order
 from pestscout.training.embedding import BadPhotoHandler, embed_photos
-from pestscout.training.merging import same_rows
+from pestscout.training.merging import has_twin_in_knowledge, same_rows
 
 _STRANGER = -1
 
@@ -40,7 +40,7 @@ def score_model(
         "strangers_named": percent_by_species(verdicts.named[~known], tested.labels[~known]),
         "ece": calibration_error(verdicts.confidences[known], right[known]),
     }
-    is_unseen = namer.photo_counts == 0
+    is_unseen = (namer.photo_counts == 0) & ~has_twin_in_knowledge(model.examples)
     if (unseen := known & is_unseen[truth]).any():
         among_unseen = namer.judge(tested.embeddings[unseen], is_unseen).guesses
         u, s = (percent_by_species(right[rows], truth[rows]) for rows in (unseen, known & ~unseen))

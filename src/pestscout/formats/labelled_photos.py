@@ -2,7 +2,6 @@
 
 import logging
 import os
-import threading
 import zlib
 from collections.abc import Sequence
 from contextlib import suppress
@@ -13,7 +12,7 @@ from pathlib import Path
 from PIL import Image, ImageColor, ImageDraw, ImageFont
 
 from pestscout.formats.atomic import replacing
-from pestscout.formats.photos import DRAWN_SUFFIX, Photo, PhotoSource, open_photo
+from pestscout.formats.photos import DRAWN_SUFFIX, Photo, PhotoSource
 from pestscout.results import Finding
 
 logger = logging.getLogger(__name__)
@@ -89,35 +88,31 @@ def _cjk_font_path() -> str | None:
     return None
 
 
+def save_drawing(path: Path, photo: Photo, findings: Sequence[Finding]) -> None:
+    picture = draw_findings(photo, findings)
+    with replacing(path) as scratch:
+        # Full-resolution colour keeps thin coloured lines sharp.
+        picture.save(scratch, "JPEG", quality=90, subsampling=0, comment=_MARK)
+
+
 class DrawingFolder:
-    """Saves labelled photos under names that clash neither with each other nor with an original. Thread-safe."""
+    """Gives drawings names that clash neither with each other nor with an original."""
 
     def __init__(self, folder: Path) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
         self.folder = folder
         self._taken: set[str] = set()
-        self._lock = threading.Lock()
 
-    def save(self, source: PhotoSource, findings: Sequence[Finding]) -> Path | None:
-        """Draw one photo's findings and return the new file, or None for a photo that could not be read."""
-        if any(finding.status == "error" for finding in findings):
-            return None
-        picture = draw_findings(open_photo(source), findings)
-        path = self._claim(Path(source if isinstance(source, str | os.PathLike) else "photo"))
-        with replacing(path) as scratch:
-            # Full-resolution colour keeps thin coloured lines sharp.
-            picture.save(scratch, "JPEG", quality=90, subsampling=0, comment=_MARK)
-        return path
-
-    def _claim(self, original: Path) -> Path:
+    def claim(self, source: PhotoSource) -> Path:
+        original = Path(source if isinstance(source, str | os.PathLike) else "photo")
         # Cut to leave room for the rest within the 255 bytes of a file name.
         stem = original.stem.encode(errors="ignore")[:160].decode(errors="ignore")
         with_folder = f"{original.absolute().parent.name[:16].lstrip('.')}_{stem}"
         stems = chain([stem, with_folder], (f"{with_folder}_{number}" for number in count(2)))
         paths = (self.folder / f"{stem}{DRAWN_SUFFIX}" for stem in stems)
-        with self._lock:
-            # Windows and macOS take names that differ only by case as one.
-            path = next(path for path in paths if path.name.casefold() not in self._taken and _is_replaceable(path))
-            self._taken.add(path.name.casefold())
+        # Windows and macOS take names that differ only by case as one.
+        path = next(path for path in paths if path.name.casefold() not in self._taken and _is_replaceable(path))
+        self._taken.add(path.name.casefold())
         return path
 
 

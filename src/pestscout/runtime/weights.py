@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+from contextlib import suppress
 from pathlib import Path
 
 from pestscout.errors import ModelError
@@ -9,23 +10,24 @@ from pestscout.errors import ModelError
 logger = logging.getLogger(__name__)
 
 _FILES = ["config.json", "preprocessor_config.json", "model*.safetensors*"]
+_PATIENCE_SECONDS = 30
 
 
 def download(name: str, revision: str | None) -> Path:
     """The folder, named for its commit, that holds a hub model. The network is used only if there is none yet."""
-    from huggingface_hub import snapshot_download
+    from huggingface_hub import model_info, snapshot_download
 
     def fetch(*, offline: bool) -> Path:
         return Path(snapshot_download(name, revision=revision, allow_patterns=_FILES, local_files_only=offline))
 
-    try:
-        folder = fetch(offline=True)
+    with suppress(OSError, ValueError):
         # Another program, or a download that was cut off, may have left only some of the files.
-        if _is_whole(folder):
+        if _is_whole(folder := fetch(offline=True)):
             return folder
-    except (OSError, ValueError):
-        logger.info("Downloading the encoder %s, once", name)
     try:
+        # This fails at once where there is no network; the download itself would retry for half a minute.
+        model_info(name, revision=revision, timeout=_PATIENCE_SECONDS)
+        logger.info("Downloading the encoder %s, once", name)
         return fetch(offline=False)
     except Exception as error:  # The hub's client passes on the errors of whichever HTTP library it uses.
         raise ModelError(

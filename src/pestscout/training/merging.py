@@ -6,6 +6,7 @@ from dataclasses import asdict, replace
 
 import numpy as np
 
+from pestscout.arrays import Flags
 from pestscout.examples import NO_EXAMPLES, Examples
 from pestscout.formats.spelling import tight_key
 from pestscout.guide import Species, trait_group
@@ -64,7 +65,8 @@ def merge(parts: Sequence[Examples]) -> Examples:
             if place is None:
                 species.append(kind)
             else:
-                logger.info("'%s' joins '%s', as the same species", kind.name, species[place].name)
+                if kind.name != species[place].name:
+                    logger.info("'%s' joins '%s', as the same species", kind.name, species[place].name)
                 species[place] = _updated(species[place], kind)
         merged = merged.with_knowledge(part).relabelled(species, places)
     return merged
@@ -83,6 +85,12 @@ def borrow(own: Examples, knowledge: Examples) -> Examples:
     # A photographed species' twin would keep it in training while it is being held out.
     photographed = [kind for kind, count in zip(species, filled.photo_counts, strict=True) if count]
     return filled.with_knowledge(without_twins(knowledge, photographed))
+
+
+def has_twin_in_knowledge(examples: Examples) -> Flags:
+    """For each candidate. Such a one is placed by its traits, but it is not unseen."""
+    candidates, knowledge = examples.species[: examples.candidates], examples.species[examples.candidates :]
+    return np.array([bool(places) for places in twins(candidates, knowledge)])
 
 
 def without_twins(knowledge: Examples, species: Sequence[Species]) -> Examples:

@@ -25,7 +25,7 @@ from pestscout.naming import Namer
 from pestscout.semantics.traits import is_described, learnable_traits
 from pestscout.standard_traits import STANDARD_TRAITS
 from pestscout.training.embedding import BadPhotoHandler, embed_photos, warn_of_bad_photo
-from pestscout.training.merging import borrow, merge
+from pestscout.training.merging import borrow, has_twin_in_knowledge, merge
 
 logger = logging.getLogger(__name__)
 
@@ -79,6 +79,12 @@ def train(
     examples = borrow(own, knowledge)
     _refuse_unlearnable(examples, read)  # Again, since all of a species' photos may have been unreadable.
     _warn_of_idle_traits(examples)
+    if len(taught := np.flatnonzero(has_twin_in_knowledge(examples))):
+        logger.info(
+            "The built-in knowledge was learned from photos of '%s'%s, so this is no test of naming from traits alone",
+            examples.species[taught[0]].name,
+            f" and {len(taught) - 1} more of these species" * (len(taught) > 1),
+        )
     return fit_model(examples, chosen, finder, method)
 
 
@@ -114,6 +120,8 @@ def add(
 
     old = model.examples
     own = merge([old.only(range(old.candidates)), new])
+    if own.candidates == old.candidates and not (paths or species.traits or species.description):
+        raise PestscoutError(f"the model knows '{species.name}' already, and there are no photos or traits to add")
     examples = borrow(own, old.only(range(old.candidates, len(old.species))))
     _refuse_unlearnable(examples, [])
     _warn_of_idle_traits(examples, [species])
