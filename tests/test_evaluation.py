@@ -1,3 +1,4 @@
+import shutil
 from dataclasses import replace
 
 import numpy as np
@@ -58,6 +59,20 @@ def test_folds_keep_unseen_species_and_test_photos_out_of_training(folded, fits,
 def test_shots_lend_that_many_photos(folded, fits):
     assert pestscout.evaluate(folded, shots=2).u > 80
     assert max(count for fit in fits for name, count in fit if name in UNSEEN) == 2
+
+
+def test_a_fold_with_an_unseen_species_that_cannot_be_scored_is_refused(folded):
+    shutil.rmtree(folded / "photos" / UNSEEN[0])
+    with pytest.raises(pestscout.GuideError, match=f"'{UNSEEN[0]}' has no photo"):
+        pestscout.evaluate(folded)
+
+
+def test_an_unreadable_photo_with_boxes_is_reported(model, tmp_path):
+    write_guide(tmp_path, DRAWN_SPECIES[1:2], 2, boxes=True)
+    (tmp_path / "JPEGImages" / "00000.jpg").write_bytes(b"")
+    bad = []
+    pestscout.evaluate(tmp_path, model=model, on_bad_photo=lambda path, _: bad.append(path.name))
+    assert bad == ["00000.jpg"]
 
 
 def test_a_guide_with_traits_and_no_folds_is_dealt_into_folds(tmp_path):

@@ -9,10 +9,15 @@ from pestscout.training.merging import borrow, merge
 
 
 def examples_of(species, labels, photos=None):
-    """Each embedding is its row number."""
     rows = np.arange(len(labels))
     photos = rows if photos is None else np.array(photos, dtype=int)
-    return Examples(tuple(species), len(species), rows[:, None].astype(np.float32), np.array(labels, dtype=int), photos)
+    return Examples(
+        tuple(species),
+        len(species),
+        np.random.default_rng(len(species[0].name)).normal(size=(len(rows), 8)),
+        np.array(labels, dtype=int),
+        photos,
+    )
 
 
 @given(st.lists(st.tuples(st.integers(0, 3), st.integers(0, 9)), min_size=1), st.integers(1, 5))
@@ -44,7 +49,9 @@ def test_only_traits_that_photographed_species_differ_on_are_learnable():
 
 def test_guides_merge_a_species_by_any_of_its_names():
     first = examples_of([Species("luna moth", "Actias luna", traits={"wings colour green": 1}), Species("x")], [0, 1])
-    second = examples_of([Species("y"), Species("月蛾", "actias luna", traits={"wings shape tailed": 1})], [1, 1, 0])
+    second = examples_of(
+        [Species("y"), Species("月蛾", "Actias luna (Linnaeus, 1758)", traits={"wings shape tailed": 1})], [1, 1, 0]
+    )
     merged = merge([first, second])
     assert [kind.name for kind in merged.species] == ["luna moth", "x", "y"]
     assert merged.species[0].traits == {"wings colour green": 1, "wings shape tailed": 1}
@@ -53,8 +60,8 @@ def test_guides_merge_a_species_by_any_of_its_names():
 
 
 def test_stages_and_members_of_one_genus_stay_apart():
-    first = [Species("grub", "Aa bb", stage="larva"), Species("one aphid", "Aphis")]
-    second = [Species("beetle", "Aa bb", stage="adult"), Species("another aphid", "Aphis")]
+    first = [Species("grub", "Aa bb", stage="larva"), Species("one aphid", "Aphis sp.")]
+    second = [Species("beetle", "Aa bb", stage="adult"), Species("another aphid", "Aphis sp.")]
     assert len(merge([examples_of(first, [0]), examples_of(second, [0])]).species) == 4
 
 

@@ -87,3 +87,10 @@ def test_blend_is_the_posterior_mean_on_the_traits_that_a_species_states(seed):
 def test_a_species_without_traits_rests_on_its_own_photos():
     traits = np.array([[np.nan, np.nan], [1, 0], [0, 1]])
     assert prototypes.blend_weights(traits, np.array([1, 5, 5]), 3)[0].tolist() == [1, 0, 0]
+
+
+def test_style_shrinks_only_what_own_species_share():
+    means, is_own = np.random.default_rng(0).normal(size=(40, 400)).astype(np.float32), np.arange(40) < 6
+    assert np.square(whitening.fit_style(means, is_own)).sum() < 0.1
+    means[is_own, 0] += 100
+    assert np.abs(whitening.whiten(means, whitening.fit_style(means, is_own))[is_own, 0]).max() < 10

@@ -142,6 +142,10 @@ class TestAdd:
         grown = pestscout.add(UNSEEN.name.upper(), model, photos=photos_of(UNSEEN)[:2])
         assert grown.species == [replace(model.species[0], basis="photos", photos=2), *model.species[1:]]
 
+    def test_a_photo_that_is_added_again_counts_once(self, model_path, drawn):
+        model = pestscout.load(model_path)
+        assert pestscout.add(SEEN.name, model, photos=drawn / "guide" / "photos" / SEEN.name).species == model.species
+
     def test_refuses_to_add_nothing(self, model):
         with pytest.raises(pestscout.PestscoutError, match="already"):
             pestscout.add(SEEN.name, model)
@@ -172,6 +176,12 @@ class TestTrain:
         assert np.mean([row.best_guess == kind.name and row.box_score > 0 for kind, row in findings]) > 0.6
         with pytest.raises(pestscout.GuideError, match="no species with photos"):
             pestscout.train(tmp_path, from_scratch=True)
+
+    def test_a_style_that_the_borrowed_photos_lack_does_not_drown_a_species_without_photos(self, drawn, photos_of):
+        trained = pestscout.train(drawn / "guide")
+        assert share(trained.identify(photos_of(UNSEEN), whole=True), best_guess=UNSEEN.name) > 0.6
+        strangers = [path for kind in DRAWN_SPECIES[12:] for path in photos_of(kind)]
+        assert share(trained.identify(strangers, whole=True), status="named") < 0.5
 
     def test_a_list_of_built_in_names_makes_a_model_of_just_those(self, tmp_path):
         (tmp_path / "list.csv").write_text("species\nLuna Moth\n二化螟\n", encoding="utf-8")

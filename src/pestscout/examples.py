@@ -22,6 +22,9 @@ class Examples:
     photos: Integers
     """Specimens from one photo share a number, so that they count as one photo and are held out together."""
 
+    stand_ins: int = 0
+    """In a rehearsal, the last this many candidates are really knowledge."""
+
     @cached_property
     def photo_counts(self) -> Integers:
         """For each species, the photos that show it."""

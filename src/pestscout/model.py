@@ -91,6 +91,13 @@ class Model:
     def save(self, path: Location) -> None:
         write_model_file(Path(path), *pack(self.encoder, self.namer, self.finder, self.examples))
 
+    def with_encoder(self, folder: Location) -> "Model":
+        """Taking its encoder from this copy."""
+        copy = resolve_encoder(os.fspath(folder))
+        if copy.digest != self.encoder.digest:
+            raise ModelError(f"the model was trained with the encoder {self.encoder.name}, and '{folder}' is another")
+        return self.located(copy)
+
     def located(self, encoder: Encoder) -> "Model":
         """Taking weights from where `encoder` has them, in each part that uses the same weights."""
 
@@ -134,9 +141,4 @@ def load(path: Location | None = None, *, encoder: Location | None = None) -> Mo
         model = Model(*unpack(*read_model_file(file)))
     except (AttributeError, KeyError, TypeError, ValueError) as error:
         raise ModelError(f"{file} is damaged: a part of the model is missing or malformed") from error
-    if encoder is None:
-        return model
-    copy = resolve_encoder(os.fspath(encoder))
-    if copy.digest != model.encoder.digest:
-        raise ModelError(f"the model was trained with the encoder {model.encoder.name}, and '{encoder}' is another")
-    return model.located(copy)
+    return model if encoder is None else model.with_encoder(encoder)

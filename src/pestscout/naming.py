@@ -11,6 +11,7 @@ from pestscout.guide import Species
 from pestscout.methods import METHODS, Method
 from pestscout.novelty.calibration import Calibration, Verdicts
 from pestscout.results import Basis
+from pestscout.runtime.workers import one_blas_thread
 from pestscout.semantics.trait_reader import TraitReader
 
 
@@ -32,9 +33,10 @@ class Namer:
 
         method = look_up("method", method_name, METHODS)
         counts = examples.photo_counts[: examples.candidates]
-        calibration = fit_calibration(rehearse(method, examples))
-        reader = TraitReader.fit(examples) if explain and not counts.all() else None
-        return cls(examples.species[: len(counts)], counts, method_name, method.fit(examples), calibration, reader)
+        with one_blas_thread():
+            calibration = fit_calibration(rehearse(method, examples))
+            reader = TraitReader.fit(examples) if explain and not counts.all() else None
+            return cls(examples.species[: len(counts)], counts, method_name, method.fit(examples), calibration, reader)
 
     def basis(self, index: int | np.integer) -> Basis:
         return "photos" if self.photo_counts[index] else "traits"

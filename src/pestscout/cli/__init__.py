@@ -10,7 +10,7 @@ from pestscout.cli.terminal import complain, reporting
 from pestscout.errors import PestscoutError
 
 WRONG_CALL = 2
-INTERRUPTED = 130
+INTERRUPTED, PIPE_CLOSED = 130, 141  # As a shell reports these signals.
 
 
 def run(arguments: Sequence[str]) -> int:
@@ -21,7 +21,7 @@ def run(arguments: Sequence[str]) -> int:
     except (CycloptsError, PestscoutError) as error:
         complain(str(error))
     except BrokenPipeError:  # The reader, such as `head`, has had enough.
-        return 0
+        return PIPE_CLOSED
     except OSError as error:
         complain(f"{error.filename}: {error.strerror}" if error.filename else error.strerror or str(error))
     except KeyboardInterrupt:

@@ -63,7 +63,7 @@ def identify(
     from pestscout.formats.results_file import check_results_path
 
     if not photos:
-        raise PestscoutError("give at least one photo or folder")
+        raise PestscoutError("give at least one photo or folder" + (", before --only" if only else ""))
     if output:
         check_results_path(output)
     loaded = pestscout.load(model, encoder=encoder)
@@ -118,6 +118,7 @@ def add(
     photos: Several = None,
     traits: Several = None,
     describe: str = "",
+    encoder: str | None = None,
 ) -> int:
     """Put one more species into a model, from photos, traits or both.
 
@@ -128,12 +129,13 @@ def add(
         photos: Photos, or folders of them, with one specimen each.
         traits: Such as "wings colour green" "wings shape tailed=80%", or a species table.
         describe: A description to keep with the species.
+        encoder: A folder that holds the model's encoder, if it cannot be downloaded.
     """
     _check_model_output(output)
     bad_photos = _BadPhotos()
     grown = pestscout.add(
         name,
-        pestscout.load(model),
+        pestscout.load(model, encoder=encoder),
         photos=photos or (),
         traits=traits or (),
         describe=describe,
@@ -166,7 +168,7 @@ def evaluate(
     *,
     model: ModelOption = None,
     method: str = DEFAULT_METHOD,
-    encoder: str = DEFAULT_ENCODER,
+    encoder: str | None = None,
     detector: str = DEFAULT_DETECTOR,
     semantics: str = "traits",
     shots: int = 0,
@@ -179,7 +181,7 @@ def evaluate(
         data: The guide.
         model: Score this model file, or "builtin", and train nothing.
         method: How species are scored.
-        encoder: A timm or transformers image model, by name or as a folder.
+        encoder: A timm or transformers image model, by name or as a folder. With -m, a copy of the model's own.
         detector: The finder that the guide's boxes train.
         semantics: What describes a species without photos.
         shots: Photos of each unseen species that training may use.

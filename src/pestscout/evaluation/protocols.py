@@ -34,7 +34,7 @@ def evaluate(
     *,
     model: Model | Location | None = None,
     method: str = DEFAULT_METHOD,
-    encoder: Location = DEFAULT_ENCODER,
+    encoder: Location | None = None,
     detector: str = DEFAULT_DETECTOR,
     semantics: str = "traits",
     shots: int = 0,
@@ -47,7 +47,7 @@ def evaluate(
         data: The guide.
         model: A model, a model file or "builtin". The options for training do not apply to it.
         method: How species are scored.
-        encoder: A timm or transformers image model, by name or as a folder.
+        encoder: A timm or transformers image model, by name or as a folder. With a model, a copy of its own.
         detector: The finder that the guide's boxes train.
         semantics: What describes a species without photos.
         shots: Photos of each unseen species that training may use.
@@ -64,20 +64,21 @@ def evaluate(
         raise GuideError(guide.root, "there is no labelled photo to score")
     has_split = any(photo.split == "test" for photo in guide.photos)
     if model is not None:
-        if shots or others or (method, encoder, detector) != (DEFAULT_METHOD, DEFAULT_ENCODER, DEFAULT_DETECTOR):
+        if shots or others or (method, detector) != (DEFAULT_METHOD, DEFAULT_DETECTOR):
             raise PestscoutError("a finished model is scored as it is: leave out the options for training")
         if not has_split:
             logger.warning("%s has no test split, so all its photos are scored, even any that trained the model", data)
         tested = [photo for photo in guide.photos if photo.split == "test" or not has_split]
-        return score_model(model if isinstance(model, Model) else load(model), guide, tested, on_bad_photo)
+        loaded = model if isinstance(model, Model) else load(model)
+        return score_model(loaded if encoder is None else loaded.with_encoder(encoder), guide, tested, on_bad_photo)
 
-    photos = guide.photos if has_split else _with_test_split(guide.photos)
+    photos = guide.photos if has_split else _with_test_split(guide)
     pictured = {specimen.species for photo in photos for specimen in photo.specimens}
     described = [kind.name for kind in guide.species if kind.traits and kind.name in pictured]
     folds = guide.folds or (dealt_folds(described) if len(described) >= 4 and (shots or not has_split) else ())
     if shots and not folds:
         raise GuideError(guide.root, "--shots needs folds.csv, or four species with photos and traits to hold out")
-    chosen = resolve_encoder(os.fspath(encoder))
+    chosen = resolve_encoder(os.fspath(encoder or DEFAULT_ENCODER))
     lent = merge([embed_photos(other.species, other.photos, chosen, None, on_bad_photo) for other in others])
     knowledge = without_twins(lent, guide.species)
     if folds:
@@ -94,12 +95,15 @@ def evaluate(
     return score_model(fit_model(examples, chosen, finder, method), guide, tested, on_bad_photo)
 
 
-def _with_test_split(photos: tuple[LabelledPhoto, ...]) -> tuple[LabelledPhoto, ...]:
+def _with_test_split(guide: Guide) -> tuple[LabelledPhoto, ...]:
     """The last fifth of each species' photos, in order of name, becomes the test split."""
+    photos = guide.photos
     by_species: dict[str, list[int]] = {}
     for number, photo in enumerate(photos):
         by_species.setdefault(photo.specimens[0].species if photo.specimens else "", []).append(number)
-    tested = {n for numbers in by_species.values() for n in numbers[max(round(len(numbers) * (1 - _TEST_SHARE)), 1) :]}
+    tested = {n for numbers in by_species.values() for n in numbers[max(int(len(numbers) * (1 - _TEST_SHARE)), 1) :]}
+    if not tested:
+        raise GuideError(guide.root, "with one photo a species, none can be set aside for testing")
     return tuple(replace(photo, split="test") if number in tested else photo for number, photo in enumerate(photos))
 
 

@@ -60,6 +60,8 @@ def _run_fold(
     lent = np.zeros(len(labels), dtype=bool)
     lent[~is_test] = examples.rows(~is_test).photo_ranks < shots
     asked = of_unseen & ~lent
+    if unscored := set(fold.unseen) - {examples.species[label].name for label in np.unique(labels[asked])}:
+        raise GuideError(guide.root, f"in fold {fold.fold}, the unseen '{min(unscored)}' has no photo to be scored on")
     # A photo that also shows an unseen species stays out of training, since a crop may hold both.
     clean = ~np.isin(examples.photos, examples.photos[asked])
     has_split = any(photo.split == "test" for photo in guide.photos)

@@ -132,9 +132,8 @@ class _Labeller:
     def _boxed(self, photo: Path, annotation: Annotation) -> tuple[Specimen, ...] | None:
         try:
             xyxy = annotation.upright_boxes(open_photo(photo))
-        except PhotoError as error:
-            self._left_out[f"photos that cannot be read: {error}"].append(photo)
-            return None
+        except PhotoError:  # Kept without its boxes, to be reported with all other bad photos when they are decoded.
+            return tuple(Specimen(self._names.resolve(label, annotation.file)) for label in annotation.labels)
         specimens = tuple(
             Specimen(self._names.resolve(label, annotation.file), tuple(box))
             for label, box, area in zip(annotation.labels, xyxy.tolist(), boxes.area(xyxy).tolist(), strict=True)

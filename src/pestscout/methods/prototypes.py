@@ -12,7 +12,7 @@ import numpy as np
 
 from pestscout.arrays import Floats, Integers, half_rounded, unit_rows
 from pestscout.examples import Examples
-from pestscout.methods.whitening import fit_whitening, whiten
+from pestscout.methods.whitening import fit_style, fit_whitening, whiten
 from pestscout.semantics.traits import centred, learnable_table
 
 KERNEL_SHARPNESS = 0.5
@@ -27,6 +27,8 @@ _RUNNERS_UP = 8
 class Prototypes:
     centre: Floats
     whitening: Floats
+    style: Floats
+    """(width, 1): a second whitening, of what the guides' photos have in common."""
     directions: Floats
     """(candidates, width)"""
     measured: Floats
@@ -39,12 +41,14 @@ class Prototypes:
         whitening = half_rounded(fit_whitening(examples.embeddings - means[rows]))
         # A lone species would be its own centre, and have no direction.
         centre = means.mean(axis=0) * (len(means) > 1)
+        whitened = whiten(means - centre, whitening)
+        style = half_rounded(fit_style(whitened, photographed < examples.candidates - examples.stand_ins))
         blend = blend_weights(learnable_table(examples), examples.photo_counts, examples.candidates)
-        measured = half_rounded(unit_rows(whiten(means - centre, whitening)))
-        return cls(centre, whitening, half_rounded(unit_rows(blend.astype(np.float32) @ measured)), measured)
+        measured = half_rounded(unit_rows(whiten(whitened, style)))
+        return cls(centre, whitening, style, half_rounded(unit_rows(blend.astype(np.float32) @ measured)), measured)
 
     def score(self, embeddings: Floats) -> Floats:
-        whitened = unit_rows(whiten(embeddings - self.centre, self.whitening))
+        whitened = unit_rows(whiten(whiten(embeddings - self.centre, self.whitening), self.style))
         # A stranger is about as near to many of its relatives as to any one. The nearest may be the answer itself.
         runners_up = np.sort(whitened @ self.measured.T, axis=1)[:, -1 - _RUNNERS_UP : -1]
         return np.asarray(whitened @ self.directions.T - runners_up.sum(axis=1, keepdims=True) / _RUNNERS_UP)

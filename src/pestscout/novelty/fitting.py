@@ -24,8 +24,8 @@ _PRIOR_SPREAD = 3.0
 def fit_calibration(line_ups: Sequence[LineUp]) -> Calibration:
     if not line_ups:
         raise PestscoutError(
-            "there are too few photos to fit confidence: give two or more of some species, "
-            "or train without --from-scratch and --encoder to borrow the built-in model's knowledge"
+            "there are too few photos to fit confidence: with no knowledge borrowed from the built-in model, "
+            "some species need two or more to train on"
         )
     scores = np.concatenate([line_up.scores.ravel() for line_up in line_ups])
     scale = np.array([scores.mean(), max(scores.std(), 1e-6)], dtype=np.float64)

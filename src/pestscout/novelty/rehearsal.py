@@ -6,6 +6,7 @@ for strangers. Others are cut down to a few photos, and the rest give up a share
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from pestscout.arrays import Flags, Floats, Integers
 from pestscout.examples import Examples
 from pestscout.guide import Species, trait_group
 from pestscout.methods import Method
-from pestscout.progress import track
+from pestscout.runtime.workers import map_in_order
 from pestscout.semantics.traits import is_described
 
 ROUNDS = 5
@@ -21,7 +22,7 @@ _LINE_UPS_A_ROUND = 8
 _PROBES_A_ROLE = 160
 _FEW_PHOTOS = 5
 # With fewer photos than this, the candidates' own would give a noisy fit, so other species help out.
-_AMPLE_PHOTOS = 150
+_AMPLE_PHOTOS = 20
 _STRANGER_SPREADS = 3
 _TRAITS, _FEW, _MANY, _NO_ROLE = range(4)
 
@@ -57,10 +58,13 @@ def rehearse(method: type[Method], examples: Examples) -> list[LineUp]:
     # Dealt like cards, so that each round hides its share both of the candidates and of the knowledge.
     dealt = np.lexsort((rng.random(len(counts)), ~is_candidate, counts == 0))
     turns = np.argsort(dealt) % ROUNDS
-    line_ups: list[LineUp] = []
-    for number in track(range(ROUNDS), ROUNDS, "Fitting confidence"):
-        if played := _play(method, examples, (turns - number) % ROUNDS, number, rng):
-            line_ups += _line_ups(played, examples, rng)
+
+    def run_round(number: int) -> list[LineUp]:
+        own_rng = np.random.default_rng([1, number])
+        played = _play(method, examples, (turns - number) % ROUNDS, number, own_rng)
+        return list(_line_ups(played, examples, own_rng)) if played else []
+
+    line_ups = list(chain.from_iterable(map_in_order(run_round, range(ROUNDS), "Fitting confidence")))
     if line_ups and not any((line_up.truth < 0).any() for line_up in line_ups):
         return line_ups + _made_up_strangers(line_ups)
     return line_ups
@@ -107,7 +111,8 @@ def _play(
         roles[hidden & is_described(training)] = _TRAITS
     cast = np.flatnonzero(roles != _NO_ROLE)
     scores = np.full((held_out.sum(), len(counts)), np.nan, dtype=np.float32)
-    scores[:, cast] = method.fit(training.only(cast)).score(examples.embeddings[held_out])
+    training_cast = replace(training.only(cast), stand_ins=int(np.count_nonzero(cast >= examples.candidates)))
+    scores[:, cast] = method.fit(training_cast).score(examples.embeddings[held_out])
     return _Round(roles, hidden, training.photo_counts, np.flatnonzero(held_out), scores)
 
 
@@ -128,11 +133,12 @@ def _line_ups(played: _Round, examples: Examples, rng: np.random.Generator) -> I
     # Between equal odds for each species and for each kind of evidence: one that was added by hand is being looked for.
     priors = np.sqrt(seats)
     for number in range(_LINE_UPS_A_ROUND):
-        own_first = number <= _LINE_UPS_A_ROUND * real_counts[real_counts > 1].sum() / _AMPLE_PHOTOS
+        own_first = number // 2 <= _LINE_UPS_A_ROUND / 2 * real_counts[real_counts > 1].sum() / _AMPLE_PHOTOS
         queue = np.lexsort((rng.random(len(everyone)), ~(is_candidate & own_first), ~has_probes))
         teams = [queue[played.roles[queue] == role][:count] for role, count in enumerate(seats)]
-        if number % 2:  # Or the stand-ins for species without photos might use up all the strangers.
-            teams[_TRAITS] = teams[_TRAITS][: played.hidden.sum() // 2]
+        if number % 2:  # Hidden species take turns: those at the head of the queue are strangers this time.
+            able = queue[played.roles[queue] == _TRAITS]
+            teams[_TRAITS] = able[(len(able) + 1) // 2 :][: seats[_TRAITS]]
         players = np.concatenate(teams)
         strangers = played.hidden & ~np.isin(everyone, players)
         # A hidden candidate is the stranger most like those that the model will meet, so it counts for more.

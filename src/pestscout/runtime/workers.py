@@ -4,6 +4,7 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import AbstractContextManager
 from typing import TypeVar
 
 from threadpoolctl import threadpool_limits
@@ -22,6 +23,12 @@ def stream_count() -> int:
     return min(cores, _MOST_STREAMS)
 
 
+def one_blas_thread() -> AbstractContextManager[object]:
+    """BLAS's own threads spin, which is very slow when a core is busy, and their number changes how sums round."""
+    limit: AbstractContextManager[object] = threadpool_limits(1, user_api="blas")
+    return limit
+
+
 def map_in_order(work: Callable[[Item], Result], items: Sequence[Item], label: str) -> Iterator[Result]:
     """Like `map`, on all cores, with progress, and never far ahead of whoever reads the results."""
     return track(_map(work, items), len(items), label)
@@ -32,8 +39,7 @@ def _map(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Resu
     pending: deque[Future[Result]] = deque()
     pool = ThreadPoolExecutor(workers)
     try:
-        # After each small product, BLAS's own threads would spin on the cores that the networks need.
-        with threadpool_limits(1, user_api="blas"):
+        with one_blas_thread():
             for item in items:
                 pending.append(pool.submit(work, item))
                 if len(pending) > 2 * workers:

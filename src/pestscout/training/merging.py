@@ -1,23 +1,35 @@
 """Putting several guides' species, and borrowed knowledge, into one set of examples."""
 
 import logging
+import re
 from collections.abc import Sequence
 from dataclasses import asdict, replace
+from itertools import takewhile
 
 import numpy as np
 
-from pestscout.arrays import Flags
+from pestscout.arrays import Flags, unit_rows
 from pestscout.examples import NO_EXAMPLES, Examples
 from pestscout.formats.spelling import tight_key
 from pestscout.guide import Species, trait_group
 
 logger = logging.getLogger(__name__)
 
+# Leaves room for the rounding of stored embeddings.
+_SAME_PHOTO_COSINE = 0.9999
+
 
 def _keys(species: Species) -> set[str]:
-    # A scientific name of one word is a genus or a family, which several species share.
-    binomial = species.scientific_name if len(species.scientific_name.split()) > 1 else ""
-    return {tight_key(name) for name in (species.name, binomial, species.chinese_name, *species.aliases) if name}
+    names = species.name, _binomial(species.scientific_name), species.chinese_name, species.eppo_code, *species.aliases
+    return {tight_key(name) for name in names if name}
+
+
+def _binomial(scientific_name: str) -> str:
+    """Without subgenus, author and year. Empty for a genus or a family, which several species share."""
+    words = re.sub(r"\(.*?\)", " ", scientific_name).split()
+    if len(words) < 2 or words[1].rstrip(".") in ("sp", "spp"):
+        return ""
+    return " ".join([*words[:2], *takewhile(str.islower, words[2:])])
 
 
 def twins(species: Sequence[Species], others: Sequence[Species]) -> list[list[int]]:
@@ -68,8 +80,19 @@ def merge(parts: Sequence[Examples]) -> Examples:
                 if kind.name != species[place].name:
                     logger.info("'%s' joins '%s', as the same species", kind.name, species[place].name)
                 species[place] = _updated(species[place], kind)
-        merged = merged.with_knowledge(part).relabelled(species, places)
+        merged = _without_repeats(merged.with_knowledge(part).relabelled(species, places), len(merged.labels))
     return merged
+
+
+def _without_repeats(examples: Examples, old_rows: int) -> Examples:
+    """Less the later rows that repeat an old one of their species: a photo given twice is no more evidence."""
+    kept = np.ones(len(examples.labels), dtype=bool)
+    is_old = np.arange(len(kept)) < old_rows
+    for label in np.intersect1d(examples.labels[is_old], examples.labels[~is_old]):
+        old, new = ((examples.labels == label) & rows for rows in (is_old, ~is_old))
+        cosines = unit_rows(examples.embeddings[new]) @ unit_rows(examples.embeddings[old]).T
+        kept[new] = cosines.max(axis=1) < _SAME_PHOTO_COSINE
+    return examples.rows(kept)
 
 
 def borrow(own: Examples, knowledge: Examples) -> Examples:

@@ -79,12 +79,6 @@ def train(
     examples = borrow(own, knowledge)
     _refuse_unlearnable(examples, read)  # Again, since all of a species' photos may have been unreadable.
     _warn_of_idle_traits(examples)
-    if len(taught := np.flatnonzero(has_twin_in_knowledge(examples))):
-        logger.info(
-            "The built-in knowledge was learned from photos of '%s'%s, so this is no test of naming from traits alone",
-            examples.species[taught[0]].name,
-            f" and {len(taught) - 1} more of these species" * (len(taught) > 1),
-        )
     return fit_model(examples, chosen, finder, method)
 
 
@@ -133,6 +127,12 @@ def add(
 
 
 def fit_model(examples: Examples, encoder: Encoder, finder: Finder | None, method: str) -> Model:
+    if len(taught := np.flatnonzero(has_twin_in_knowledge(examples))):
+        logger.info(
+            "The built-in knowledge was learned from photos of '%s'%s, so this is no test of naming from traits alone",
+            examples.species[taught[0]].name,
+            f" and {len(taught) - 1} more of these species" * (len(taught) > 1),
+        )
     return Model(encoder, Namer.fit(examples, method), finder, examples.at_most(EXAMPLES_KEPT))
 
 
@@ -172,7 +172,7 @@ def _refuse_unlearnable(examples: Examples, guides: Sequence[Guide]) -> None:
     if first.traits:
         problem += " has no photos, and no species with photos shows what its traits look like: add photos of either"
     else:
-        problem += " has neither photos nor traits: give it one of them"
+        problem += " has neither photos nor traits to train on: give it one of them"
         problem += "; a description alone is not enough" if first.description else ""
     roots = [guide.root for guide in guides if first.name in (kind.name for kind in guide.species)]
     raise GuideError(roots[0], problem) if roots else PestscoutError(problem)
