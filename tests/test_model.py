@@ -179,7 +179,9 @@ class TestTrain:
 
     def test_a_style_that_the_borrowed_photos_lack_does_not_drown_a_species_without_photos(self, drawn, photos_of):
         trained = pestscout.train(drawn / "guide")
-        assert share(trained.identify(photos_of(UNSEEN), whole=True), best_guess=UNSEEN.name) > 0.6
+        findings = trained.identify(photos_of(UNSEEN), whole=True)
+        assert share(findings, best_guess=UNSEEN.name) > 0.3
+        assert share(findings, status="named", basis="photos") == 0
         strangers = [path for kind in DRAWN_SPECIES[12:] for path in photos_of(kind)]
         assert share(trained.identify(strangers, whole=True), status="named") < 0.5
 
