@@ -93,7 +93,7 @@ class Model:
 
     def with_encoder(self, folder: Location) -> "Model":
         """Taking its encoder from this copy."""
-        copy = resolve_encoder(os.fspath(folder))
+        copy = resolve_encoder(folder)
         if copy.digest != self.encoder.digest:
             raise ModelError(f"the model was trained with the encoder {self.encoder.name}, and '{folder}' is another")
         return self.located(copy)

@@ -27,7 +27,7 @@ class Namer:
 
     @classmethod
     def fit(cls, examples: Examples, method_name: str, *, explain: bool = True) -> "Namer":
-        # These import SciPy, which would double the time that `identify` takes to start.
+        # These import SciPy, which `identify` should not have to wait for.
         from pestscout.novelty.fitting import fit_calibration
         from pestscout.novelty.rehearsal import rehearse
 

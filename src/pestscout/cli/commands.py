@@ -33,8 +33,10 @@ class _BadPhotos:
     status = 0
 
     def __call__(self, path: Path, error: PhotoError) -> None:
+        from pestscout.training.embedding import warn_of_bad_photo
+
         self.status = SOME_PHOTOS_FAILED
-        say(f"warning: left out {path}: {error}")
+        warn_of_bad_photo(path, error)
 
 
 @app.command(sort_key=1)

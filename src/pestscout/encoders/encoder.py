@@ -1,6 +1,7 @@
 """The record that says which pretrained network encodes photos, and how they are prepared for it."""
 
 import json
+import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -57,9 +58,9 @@ class Encoder:
         return Recipe(f"embedder-1 {self.key}", self.side, build)
 
 
-def resolve_encoder(name: str | Path) -> Encoder:
+def resolve_encoder(name: str | os.PathLike[str]) -> Encoder:
     """Look up a folder, a hub name such as `timm/resnet50.a1_in1k`, or a bare timm name such as `resnet50`."""
-    name, revision = str(name), None
+    name, revision = os.fspath(name), None
     if Path(name).is_dir():
         folder = Path(name).resolve()
         name = str(folder)

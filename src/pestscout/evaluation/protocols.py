@@ -1,7 +1,6 @@
 """`evaluate`: choosing the protocol that a guide calls for."""
 
 import logging
-import os
 from dataclasses import replace
 from pathlib import Path
 
@@ -19,7 +18,7 @@ from pestscout.formats.guide_folder import read_guide
 from pestscout.guide import Guide, LabelledPhoto
 from pestscout.methods import METHODS
 from pestscout.model import Location, Model, load
-from pestscout.semantics.traits import is_described
+from pestscout.semantics.traits import is_learnable
 from pestscout.training.embedding import BadPhotoHandler, embed_photos, warn_of_bad_photo
 from pestscout.training.merging import merge, without_twins
 from pestscout.training.models import Locations, as_paths, fit_model
@@ -78,7 +77,7 @@ def evaluate(
     folds = guide.folds or (dealt_folds(described) if len(described) >= 4 and (shots or not has_split) else ())
     if shots and not folds:
         raise GuideError(guide.root, "--shots needs folds.csv, or four species with photos and traits to hold out")
-    chosen = resolve_encoder(os.fspath(encoder or DEFAULT_ENCODER))
+    chosen = resolve_encoder(encoder or DEFAULT_ENCODER)
     lent = merge([embed_photos(other.species, other.photos, chosen, None, on_bad_photo) for other in others])
     knowledge = without_twins(lent, guide.species)
     if folds:
@@ -110,6 +109,6 @@ def _with_test_split(guide: Guide) -> tuple[LabelledPhoto, ...]:
 def _learnable(guide: Guide, examples: Examples, knowledge: Examples) -> Examples:
     """Without the species that nothing teaches. Their test photos then count as strangers."""
     joined = examples.with_knowledge(knowledge)
-    if not len(kept := np.flatnonzero(((joined.photo_counts > 0) | is_described(joined))[: joined.candidates])):
+    if not len(kept := np.flatnonzero(is_learnable(joined)[: joined.candidates])):
         raise GuideError(guide.root, "there is no photo to train on; to score a finished model, give it with -m")
     return examples.only(kept).with_knowledge(knowledge)

@@ -13,7 +13,8 @@ from pestscout.guide import Fold, Guide
 from pestscout.methods import METHODS
 from pestscout.naming import Namer
 from pestscout.progress import track
-from pestscout.semantics.traits import is_described
+from pestscout.runtime.workers import one_blas_thread
+from pestscout.semantics.traits import is_learnable
 
 _FOLDS = 5
 
@@ -39,17 +40,18 @@ def run_folds(
         _run_fold(guide, fold, examples, is_test, knowledge, method, shots)
         for fold in track(folds, len(folds), "Folds")
     ]
-    means = {
-        name: float(np.mean(values))
-        if (values := [each for result in results if (each := result[name]) is not None])
-        else None
-        for name in results[0]
-    }
+    means = {name: _mean([result[name] for result in results]) for name in results[0]}
     each_fold = [
         {"repeat": fold.repeat, "fold": fold.fold, "unseen": list(fold.unseen), **rounded(result)}
         for fold, result in zip(folds, results, strict=True)
     ]
     return rounded(means), each_fold
+
+
+def _mean(figures: Sequence[float | None]) -> float | None:
+    """Over the folds that have the figure."""
+    given = [figure for figure in figures if figure is not None]
+    return float(np.mean(given)) if given else None
 
 
 def _run_fold(
@@ -68,13 +70,14 @@ def _run_fold(
 
     def training(rows: Flags) -> Examples:
         chosen = examples.rows(rows & clean | of_unseen & lent).with_knowledge(knowledge)
-        if len(blank := np.flatnonzero((chosen.photo_counts == 0) & ~is_described(chosen))):
+        if len(blank := np.flatnonzero(~is_learnable(chosen))):
             name = chosen.species[blank[0]].name
             raise GuideError(guide.root, f"in fold {fold.fold}, '{name}' has no photo and no trait that others teach")
         return chosen
 
     # T1 trains on every photo of the seen species, unless the guide itself sets some aside.
-    scores = METHODS[method].fit(training(~is_test | (not has_split))).score(examples.embeddings[asked])
+    with one_blas_thread():
+        scores = METHODS[method].fit(training(~is_test | (not has_split))).score(examples.embeddings[asked])
     among_unseen = np.where(is_unseen, scores, -np.inf).argmax(axis=1)
     right = Namer.fit(training(~is_test), method, explain=False).judge(examples.embeddings).guesses == labels
     u, s = (percent_by_species(right[rows], labels[rows]) for rows in (asked, is_test & ~of_unseen))

@@ -39,6 +39,11 @@ def is_described(examples: Examples) -> Flags:
     return np.asarray(np.isfinite(learnable_table(examples)).any(axis=1))
 
 
+def is_learnable(examples: Examples) -> Flags:
+    """For each species, whether anything teaches it: its own photos, or a learnable trait."""
+    return (examples.photo_counts > 0) | is_described(examples)
+
+
 def centred(table: Floats, reference: Floats) -> Floats:
     """Less each trait's mean over the `reference` rows; a trait that is not stated is taken to be average."""
     stated = np.isfinite(reference).sum(axis=0)

@@ -22,7 +22,7 @@ from pestscout.identification import expand_folders
 from pestscout.methods import METHODS
 from pestscout.model import Location, Model, load
 from pestscout.naming import Namer
-from pestscout.semantics.traits import is_described, learnable_traits
+from pestscout.semantics.traits import is_learnable, learnable_traits
 from pestscout.standard_traits import STANDARD_TRAITS
 from pestscout.training.embedding import BadPhotoHandler, embed_photos, warn_of_bad_photo
 from pestscout.training.merging import borrow, has_twin_in_knowledge, merge
@@ -62,7 +62,7 @@ def train(
     read = [read_guide(path, with_test=False) for path in as_paths(guides)]
     if not read:
         raise PestscoutError("give at least one guide to train on")
-    chosen = resolve_encoder(os.fspath(encoder))
+    chosen = resolve_encoder(encoder)
     lender = None if from_scratch else load().located(chosen)
     knowledge = NO_EXAMPLES
     if lender and lender.encoder.digest == chosen.digest:
@@ -164,7 +164,7 @@ def _without_embeddings(examples: Examples) -> Examples:
 def _refuse_unlearnable(examples: Examples, guides: Sequence[Guide]) -> None:
     if not examples.candidates:
         raise PestscoutError("the guides name no species")
-    hopeless = np.flatnonzero(((examples.photo_counts == 0) & ~is_described(examples))[: examples.candidates])
+    hopeless = np.flatnonzero(~is_learnable(examples)[: examples.candidates])
     if not len(hopeless):
         return
     first = examples.species[hopeless[0]]
