@@ -8,7 +8,8 @@ from PIL import Image
 import pestscout
 from pestscout import boxes
 from pestscout.demo.drawn_guide import DRAWN_SPECIES, write_guide
-from pestscout.detectors.finder import CELL_CENTRES, SIDE, Found, merge_cells
+from pestscout.detectors.detector import Found
+from pestscout.detectors.finder import CELL_CENTRES, SIDE, merge_cells
 from pestscout.detectors.head import assign_cells, dense_loss
 from pestscout.detectors.matching import average_precision, best_threshold, match
 from pestscout.detectors.views import mosaic_view, plain_view, turned_view

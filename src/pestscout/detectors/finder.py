@@ -10,6 +10,7 @@ import numpy as np
 
 from pestscout import boxes
 from pestscout.arrays import Floats
+from pestscout.detectors.detector import Found
 from pestscout.encoders.encoder import Encoder
 from pestscout.formats.photos import Photo
 from pestscout.runtime.network import Recipe, load_network
@@ -28,17 +29,6 @@ _SAME_SPECIMEN_IOU = 0.5
 _STEPS = (np.arange(GRID, dtype=np.float32) + 0.5) / GRID
 CELL_CENTRES = np.stack(np.meshgrid(_STEPS, _STEPS), axis=-1).reshape(-1, 2)
 """(cells, 2): x and y as shares of the photo's sides."""
-
-
-@dataclass(frozen=True)
-class Found:
-    xyxy: Floats
-    scores: Floats
-    """Falling."""
-
-    def above(self, score: float) -> "Found":
-        kept = self.scores >= score
-        return Found(self.xyxy[kept], self.scores[kept])
 
 
 @dataclass(frozen=True)

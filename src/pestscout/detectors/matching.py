@@ -7,7 +7,7 @@ import numpy as np
 
 from pestscout import boxes
 from pestscout.arrays import Floats, Integers
-from pestscout.detectors.finder import Found
+from pestscout.detectors.detector import Found
 
 
 def match(found: Found, truth: Floats) -> Integers:

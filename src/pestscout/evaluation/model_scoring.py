@@ -6,7 +6,8 @@ from contextlib import suppress
 import numpy as np
 
 from pestscout.arrays import Integers
-from pestscout.detectors.finder import Finder, Found
+from pestscout.detectors.detector import Found
+from pestscout.detectors.finder import Finder
 from pestscout.detectors.matching import average_precision, match
 from pestscout.encoders.crops import crop_specimens
 from pestscout.errors import GuideError, PhotoError
