@@ -13,7 +13,7 @@ from PIL import Image
 
 from pestscout import boxes
 from pestscout.arrays import Flags, Floats
-from pestscout.detectors.finder import Finder
+from pestscout.detectors.detector import Detector
 from pestscout.encoders.crops import crop_specimens
 from pestscout.encoders.encoder import Encoder
 from pestscout.errors import PestscoutError, PhotoError
@@ -61,14 +61,14 @@ class Job(NamedTuple):
 class Identifier:
     encoder: Encoder
     namer: Namer
-    finder: Finder | None
+    finder: Detector | None
     """None takes each photo whole."""
     allowed: Flags | None = None
 
     def prepare(self) -> None:
         """Download and compile now: in a worker it would take more memory, and Ctrl-C would have to wait for it."""
         if self.finder:
-            load_network(self.finder.recipe)
+            self.finder.prepare()
         load_network(self.encoder.recipe())
 
     def __call__(self, job: Job) -> list[Finding]:

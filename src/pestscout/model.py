@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from pestscout.arrays import Flags
-from pestscout.detectors.finder import Finder
+from pestscout.detectors.detector import Detector
 from pestscout.encoders.encoder import Encoder, resolve_encoder
 from pestscout.errors import ModelError, PestscoutError
 from pestscout.examples import Examples
@@ -39,7 +39,7 @@ class KnownSpecies:
 class Model:
     encoder: Encoder
     namer: Namer
-    finder: Finder | None
+    finder: Detector | None
     examples: Examples
     """A sample of the training embeddings, so that the model can be refitted without the photos."""
 
@@ -100,12 +100,7 @@ class Model:
 
     def located(self, encoder: Encoder) -> "Model":
         """Taking weights from where `encoder` has them, in each part that uses the same weights."""
-
-        def moved(old: Encoder) -> Encoder:
-            return replace(old, name=encoder.name, revision=encoder.revision) if old.digest == encoder.digest else old
-
-        finder = self.finder and replace(self.finder, encoder=moved(self.finder.encoder))
-        return replace(self, encoder=moved(self.encoder), finder=finder)
+        return replace(self, encoder=self.encoder.located(encoder), finder=self.finder and self.finder.located(encoder))
 
     def _allowed(self, only: Iterable[str] | None, crop: str | None) -> Flags:
         species = self.namer.species

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from pestscout.detectors.finder import Finder
+from pestscout.detectors import DETECTORS
+from pestscout.detectors.detector import Detector
 from pestscout.encoders.encoder import Encoder
 from pestscout.errors import ModelError
 from pestscout.examples import Examples
@@ -17,13 +18,14 @@ from pestscout.novelty.calibration import Calibration
 from pestscout.semantics.trait_reader import TraitReader
 
 
-def pack(encoder: Encoder, namer: Namer, finder: Finder | None, examples: Examples) -> tuple[dict[str, Any], Arrays]:
+def pack(encoder: Encoder, namer: Namer, finder: Detector | None, examples: Examples) -> tuple[dict[str, Any], Arrays]:
     reader = namer.trait_reader
+    finder_description, finder_arrays = finder.pack() if finder else (None, {})
     description = {
         "encoder": asdict(encoder),
         "species": [asdict(species) for species in examples.species],
         "method": namer.method_name,
-        "finder": finder and {"name": "dense", "encoder": asdict(finder.encoder), "threshold": finder.threshold},
+        "finder": finder_description,
         "readable_traits": reader and reader.traits,
     }
     sections = {
@@ -31,13 +33,13 @@ def pack(encoder: Encoder, namer: Namer, finder: Finder | None, examples: Exampl
         "method": _fields(namer.method),
         "calibration": _fields(namer.calibration),
         "examples": {"labels": examples.labels, "photos": examples.photos, **_quantised(examples)},
-        "finder": finder.head if finder else {},
+        "finder": finder_arrays,
         "trait_reader": {"weights": reader.weights, "intercepts": reader.intercepts} if reader else {},
     }
     return description, {f"{title}/{name}": values for title, part in sections.items() for name, values in part.items()}
 
 
-def unpack(description: dict[str, Any], arrays: Arrays) -> tuple[Encoder, Namer, Finder | None, Examples]:
+def unpack(description: dict[str, Any], arrays: Arrays) -> tuple[Encoder, Namer, Detector | None, Examples]:
     def section(title: str) -> Arrays:
         return {name.partition("/")[2]: values for name, values in arrays.items() if name.startswith(f"{title}/")}
 
@@ -57,9 +59,9 @@ def unpack(description: dict[str, Any], arrays: Arrays) -> tuple[Encoder, Namer,
     embeddings = stored["levels"] * stored["step"]
     embeddings += stored["lowest"]
     return (
-        Encoder(**_with_tuples(description["encoder"])),
+        Encoder.from_record(description["encoder"]),
         namer,
-        finder and Finder(Encoder(**_with_tuples(finder["encoder"])), section("finder"), float(finder["threshold"])),
+        finder and DETECTORS[finder["name"]].unpack(finder, section("finder")),
         Examples(species, len(counts), embeddings, stored["labels"], stored["photos"]),
     )
 

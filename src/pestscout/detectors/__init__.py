@@ -1,19 +1,34 @@
 """Finding specimens in a photo."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
 
-from pestscout.detectors.finder import Finder
+from pestscout.detectors.detector import Detector, DetectorJob, DetectorKind
+from pestscout.detectors.finder import DenseKind
 from pestscout.encoders.encoder import Encoder
+from pestscout.errors import look_up
 from pestscout.guide import LabelledPhoto
+from pestscout.settings import Settings
+
+DETECTORS: dict[str, DetectorKind] = {"dense": DenseKind()}
 
 
-def _train_dense(photos: Sequence[LabelledPhoto], encoder: Encoder, start: Finder | None) -> Finder | None:
-    """A finder that is trained further keeps its own encoder. With no box to learn from, `start` stands."""
-    if not any(len(photo.xyxy) for photo in photos):
-        return start
-    from pestscout.detectors.training import train_finder  # Imports torch.
+@dataclass(frozen=True)
+class DetectorChoice:
+    name: str
+    settings: Settings
 
-    return train_finder([photo for photo in photos if photo.boxed], start.encoder if start else encoder, start)
+    @classmethod
+    def of(cls, name: str, preset: str = "default", changes: Mapping[str, object] | None = None) -> "DetectorChoice":
+        presets = look_up("detector", name, DETECTORS).presets
+        return cls(name, presets.get(preset, presets["default"]).changed(changes or {}))
 
-
-DETECTORS = {"dense": _train_dense}
+    def train(
+        self, photos: Sequence[LabelledPhoto], encoder: Encoder, start: Detector | None, plots: Path | None = None
+    ) -> Detector | None:
+        """With no box to learn from, `start` stands."""
+        if not any(len(photo.xyxy) for photo in photos):
+            return start
+        job = DetectorJob([photo for photo in photos if photo.boxed], encoder, start, plots)
+        return DETECTORS[self.name].train(job, self.settings)

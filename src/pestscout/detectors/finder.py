@@ -2,18 +2,20 @@
 
 import hashlib
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
 from pestscout import boxes
 from pestscout.arrays import Floats
-from pestscout.detectors.detector import Found
+from pestscout.detectors.detector import Detector, DetectorJob, Found
 from pestscout.encoders.encoder import Encoder
+from pestscout.formats.model_file import Arrays
 from pestscout.formats.photos import Photo
 from pestscout.runtime.network import Recipe, load_network
+from pestscout.settings import Settings
 
 if TYPE_CHECKING:
     import torch
@@ -38,6 +40,17 @@ class Finder:
     threshold: float
     """The score from which a box counts as a specimen, fitted on validation photos."""
 
+    species: ClassVar[tuple[str, ...]] = ()
+
+    def prepare(self) -> None:
+        load_network(self.recipe)
+
+    def located(self, encoder: Encoder) -> "Finder":
+        return replace(self, encoder=self.encoder.located(encoder))
+
+    def pack(self) -> tuple[dict[str, Any], Arrays]:
+        return {"name": "dense", "encoder": asdict(self.encoder), "threshold": self.threshold}, dict(self.head)
+
     def find(self, photo: Photo) -> Found:
         return self.propose(photo).above(self.threshold)
 
@@ -57,6 +70,20 @@ class Finder:
 
         head = hashlib.sha256(b"".join(self.head[name].tobytes() for name in sorted(self.head))).hexdigest()
         return Recipe(f"finder-1 {self.encoder.key} {head}", SIDE, build)
+
+
+class DenseKind:
+    presets: ClassVar[Mapping[str, Settings]] = {"default": Settings()}
+
+    def train(self, job: DetectorJob, settings: Settings) -> Detector | None:
+        """A finder that is trained further keeps its own encoder."""
+        from pestscout.detectors.training import train_finder  # Imports torch.
+
+        start = job.start if isinstance(job.start, Finder) else None
+        return train_finder(job.photos, start.encoder if start else job.encoder, start)
+
+    def unpack(self, description: Mapping[str, Any], arrays: Arrays) -> Finder:
+        return Finder(Encoder.from_record(description["encoder"]), arrays, float(description["threshold"]))
 
 
 def merge_cells(cells: Floats) -> Found:

@@ -2,7 +2,8 @@
 
 import json
 import os
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -34,6 +35,15 @@ class Encoder:
     def __post_init__(self) -> None:
         if not 16 <= self.side <= 2048:
             raise ModelError(f"the encoder '{self.name}' asks for photos of {self.side} px; the limits are 16 and 2048")
+
+    @classmethod
+    def from_record(cls, record: Mapping[str, Any]) -> "Encoder":
+        """From `dataclasses.asdict`, by way of JSON."""
+        return cls(**{**record, "mean": tuple(record["mean"]), "std": tuple(record["std"])})
+
+    def located(self, copy: "Encoder") -> "Encoder":
+        """Taking its weights from where `copy` has them, if they are the same."""
+        return replace(self, name=copy.name, revision=copy.revision) if self.digest == copy.digest else self
 
     @property
     def key(self) -> str:

@@ -6,8 +6,7 @@ from contextlib import suppress
 import numpy as np
 
 from pestscout.arrays import Integers
-from pestscout.detectors.detector import Found
-from pestscout.detectors.finder import Finder
+from pestscout.detectors.detector import Detector, Found
 from pestscout.detectors.matching import average_precision, match
 from pestscout.encoders.crops import crop_specimens
 from pestscout.errors import GuideError, PhotoError
@@ -55,7 +54,7 @@ def score_model(
 
 
 def _score_finding(
-    model: Model, finder: Finder, photos: Sequence[LabelledPhoto], place_of: dict[str, int]
+    model: Model, finder: Detector, photos: Sequence[LabelledPhoto], place_of: dict[str, int]
 ) -> dict[str, float | None]:
     network = load_network(model.encoder.recipe())
 

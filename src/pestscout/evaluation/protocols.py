@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from pestscout.defaults import DEFAULT_DETECTOR, DEFAULT_ENCODER, DEFAULT_METHOD
-from pestscout.detectors import DETECTORS
+from pestscout.detectors import DetectorChoice
 from pestscout.encoders.encoder import resolve_encoder
 from pestscout.errors import GuideError, PestscoutError, look_up
 from pestscout.evaluation.model_scoring import score_model
@@ -55,7 +55,7 @@ def evaluate(
     """
     look_up("method", method, METHODS)
     look_up("semantics", semantics, {"traits": None})
-    train_finder = look_up("detector", detector, DETECTORS)
+    train_finder = DetectorChoice.of(detector).train
     if shots < 0:
         raise PestscoutError("--shots cannot be negative")
     guide, others = read_guide(Path(data)), [read_guide(path, with_test=False) for path in as_paths(with_guides)]

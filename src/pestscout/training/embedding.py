@@ -9,7 +9,7 @@ import numpy as np
 
 from pestscout import boxes
 from pestscout.arrays import Floats
-from pestscout.detectors.finder import Finder
+from pestscout.detectors.detector import Detector
 from pestscout.encoders.crops import crop_specimens
 from pestscout.encoders.embedding_cache import CachedEmbedder
 from pestscout.encoders.encoder import Encoder
@@ -38,7 +38,7 @@ def embed_photos(
     species: Sequence[Species],
     photos: Sequence[LabelledPhoto],
     encoder: Encoder,
-    finder: Finder | None = None,
+    finder: Detector | None = None,
     on_bad_photo: BadPhotoHandler = warn_of_bad_photo,
     specimens_a_photo: int | None = _SPECIMENS_A_PHOTO,
 ) -> Examples:
@@ -75,7 +75,7 @@ def embed_photos(
 
 
 def _regions(
-    labelled: LabelledPhoto, photo: Photo, cropper: Finder | None, most: int | None
+    labelled: LabelledPhoto, photo: Photo, cropper: Detector | None, most: int | None
 ) -> list[tuple[str, Floats]]:
     boxes_of: dict[str, list[Floats]] = {}
     for specimen in labelled.specimens:
@@ -87,7 +87,7 @@ def _regions(
     return [(name, box) for name, own in boxes_of.items() for box in own[:most]]
 
 
-def _are_close_ups(photos: Sequence[LabelledPhoto], finder: Finder) -> bool:
+def _are_close_ups(photos: Sequence[LabelledPhoto], finder: Detector) -> bool:
     """Judged on a sample, because finding takes more than twice as long as embedding."""
 
     def shares(labelled: LabelledPhoto) -> Floats:

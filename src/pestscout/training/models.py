@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 
 from pestscout.defaults import DEFAULT_DETECTOR, DEFAULT_ENCODER, DEFAULT_METHOD
-from pestscout.detectors import DETECTORS
-from pestscout.detectors.finder import Finder
+from pestscout.detectors import DetectorChoice
+from pestscout.detectors.detector import Detector
 from pestscout.encoders.encoder import Encoder, resolve_encoder
 from pestscout.errors import GuideError, PestscoutError, PhotoError, look_up
 from pestscout.examples import NO_EXAMPLES, Examples
@@ -58,7 +58,7 @@ def train(
         on_bad_photo: Called for each photo that cannot be read, which is left out.
     """
     look_up("method", method, METHODS)
-    train_finder = look_up("detector", detector, DETECTORS)
+    train_finder = DetectorChoice.of(detector).train
     read = [read_guide(path, with_test=False) for path in as_paths(guides)]
     if not read:
         raise PestscoutError("give at least one guide to train on")
@@ -126,7 +126,7 @@ def add(
     return replace(refitted, namer=replace(refitted.namer, photo_counts=counts))
 
 
-def fit_model(examples: Examples, encoder: Encoder, finder: Finder | None, method: str) -> Model:
+def fit_model(examples: Examples, encoder: Encoder, finder: Detector | None, method: str) -> Model:
     if len(taught := np.flatnonzero(has_twin_in_knowledge(examples))):
         logger.info(
             "The built-in knowledge was learned from photos of '%s'%s, so this is no test of naming from traits alone",
