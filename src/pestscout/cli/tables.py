@@ -8,6 +8,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Column, Table
 
+from pestscout.cli.detection_tables import failure_tables
 from pestscout.cli.terminal import printable, say
 from pestscout.results import Finding
 
@@ -29,6 +30,10 @@ _FIGURE_NAMES = {
     "ap50_reported": "Finder AP50, of the boxes that identify reports",
     "found": "Specimens found",
     "found_accuracy": "Best guess right, of those found",
+    "map": "Finding and naming, mAP",
+    "map50": "Finding and naming, mAP50",
+    "count_error": "Count error",
+    "false_alarms": "Pest-free photos that get a box",
 }
 
 
@@ -115,6 +120,8 @@ def show_evaluation(evaluation: "Evaluation") -> None:
         f"{evaluation.specimens} specimens of {evaluation.species} species"
     )
     show_table(["measure", "%"], [(title, figures[name]) for name, title in _FIGURE_NAMES.items() if name in figures])
+    for headers, rows in failure_tables(evaluation.detection) if evaluation.detection else ():
+        show_table(headers, rows)
 
 
 def show_demo(demo: "Demo") -> None:

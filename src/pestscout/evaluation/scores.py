@@ -1,12 +1,15 @@
 """What `evaluate` answers, and the arithmetic behind it."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
-from typing import Any, Literal
+from dataclasses import asdict, dataclass, field, replace
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
 from pestscout.arrays import Flags, Floats, Integers
+
+if TYPE_CHECKING:
+    from pestscout.evaluation.detection_scores import DetectionScores
 
 _CALIBRATION_BINS = 10
 
@@ -36,19 +39,33 @@ class Evaluation:
     """The share of specimens of other species that wrongly get one."""
     ece: float | None = None
     """Expected calibration error of `confidence`, from 0 to 1."""
-    ap: float | None = None
-    """The finder's average precision over IoU 0.5 to 0.95."""
-    ap50: float | None = None
-    ap50_reported: float | None = None
-    """Of only the boxes that `identify` reports. The two above count fainter ones too, as is usual."""
-    found: float | None = None
-    """The share of true boxes that `identify` finds."""
-    found_accuracy: float | None = None
-    """Of `best_guess`, on those found boxes."""
     folds: Sequence[dict[str, Any]] = field(default=())
+    detection: "DetectionScores | None" = None
+    """Where the model has a finder and the photos have boxes, or are known to be free of pests."""
+
+    @property
+    def ap(self) -> float | None:
+        return self.detection.ap if self.detection else None
+
+    @property
+    def ap50(self) -> float | None:
+        return self.detection.ap50 if self.detection else None
+
+    @property
+    def ap50_reported(self) -> float | None:
+        return self.detection.ap50_reported if self.detection else None
+
+    @property
+    def found(self) -> float | None:
+        return self.detection.found if self.detection else None
+
+    @property
+    def found_accuracy(self) -> float | None:
+        return self.detection.found_accuracy if self.detection else None
 
     def as_dict(self) -> dict[str, Any]:
-        return {name: value for name, value in asdict(self).items() if value not in (None, ())}
+        own = {name: value for name, value in asdict(replace(self, detection=None)).items() if value not in (None, ())}
+        return own | (self.detection.as_dict() if self.detection else {})
 
 
 def percent_by_species(right: Flags, truth: Integers) -> float | None:

@@ -45,10 +45,25 @@ def draw_findings(photo: Photo, findings: Sequence[Finding]) -> Image.Image:
         # Small specimens get smaller text, or their labels would hide their neighbours.
         text_size = min(max((box[2] - box[0]) / 6, max(picture.size) / 90), max(picture.size) / 45)
         label = _label(finding, max(round(text_size), _SMALLEST_TEXT))
-        label.thumbnail(picture.size)
-        left, top = min(box[0], picture.width - label.width), box[1] - label.height
-        picture.paste(label, (max(round(left), 0), max(round(top), 0)))
+        paste_label(picture, label, box[0], box[1] - label.height)
     return picture
+
+
+def text_label(text: str, text_size: int, colour: tuple[int, ...]) -> Image.Image:
+    """One line of black text on a colour, in a font that has its characters."""
+    text = " ".join(text.encode(errors="replace").decode().split())
+    font = _font(None if text.isascii() else _cjk_font_path(), text_size)
+    size = round(font.getlength(text) + text_size / 2), round(text_size * 1.4)
+    label = Image.new("RGB", size, colour)
+    ImageDraw.Draw(label).text((size[0] / 2, size[1] / 2), text, fill="black", font=font, anchor="mm")
+    return label
+
+
+def paste_label(picture: Image.Image, label: Image.Image, left: float, top: float) -> None:
+    """Moved and shrunk as needed to lie within the picture."""
+    label.thumbnail(picture.size)
+    left, top = min(left, picture.width - label.width), min(top, picture.height - label.height)
+    picture.paste(label, (max(round(left), 0), max(round(top), 0)))
 
 
 def species_colour(species: str | None) -> tuple[int, ...]:
@@ -64,14 +79,10 @@ def _box(finding: Finding, size: tuple[int, int]) -> tuple[int, int, int, int]:
 
 
 def _label(finding: Finding, text_size: int) -> Image.Image:
-    text = " ".join((finding.species or "unknown").split())
+    text = finding.species or "unknown"
     if finding.species and finding.confidence is not None:
         text += f" {finding.confidence:.0%}"
-    font = _font(None if text.isascii() else _cjk_font_path(), text_size)
-    size = round(font.getlength(text) + text_size / 2), round(text_size * 1.4)
-    label = Image.new("RGB", size, species_colour(finding.species))
-    ImageDraw.Draw(label).text((size[0] / 2, size[1] / 2), text, fill="black", font=font, anchor="mm")
-    return label
+    return text_label(text, text_size, species_colour(finding.species))
 
 
 @lru_cache(maxsize=32)
