@@ -1,7 +1,6 @@
 """A guide from a folder: its species table, photos, annotations and folds, put together."""
 
 import logging
-import os
 import re
 from collections import defaultdict
 from pathlib import Path
@@ -10,18 +9,20 @@ from pestscout import boxes
 from pestscout.errors import GuideError, PhotoError
 from pestscout.formats.annotations.annotation import Annotation
 from pestscout.formats.annotations.pairing import Pairing
+from pestscout.formats.annotations.unnamed import PartlyNamedPhoto, means_unknown
+from pestscout.formats.file_names import originals_of
 from pestscout.formats.folds import read_folds
-from pestscout.formats.layout import FileIndex, places_in
+from pestscout.formats.layout import FileIndex, list_other_files, places_in
 from pestscout.formats.photos import list_photos, open_photo
 from pestscout.formats.species_names import SpeciesNames
 from pestscout.formats.species_table import read_species_table
 from pestscout.formats.spelling import is_slip
 from pestscout.formats.tables import TABLE_SUFFIXES
-from pestscout.guide import Guide, LabelledPhoto, Specimen, name_key
+from pestscout.guide import Guide, LabelledPhoto, Specimen, Split, name_key
 
 logger = logging.getLogger(__name__)
 
-_OTHER_SUFFIXES = (*TABLE_SUFFIXES, ".xml", ".json", ".yaml", ".yml", ".names", ".labels")
+TABLE_NAMES = {"species": ("species", "物种", "物种表"), "folds": ("folds",)}
 
 
 def read_guide(path: Path, *, with_test: bool = True) -> Guide:
@@ -44,13 +45,15 @@ def read_guide(path: Path, *, with_test: bool = True) -> Guide:
 
 
 def _read_folder(root: Path, with_test: bool) -> Guide:
-    others = places_in(root, _list_other_files(root))
+    others = places_in(root, list_other_files(root))
     tables = [path for path, place in others.items() if place.suffix in TABLE_SUFFIXES and path.parent == root]
-    species_table = _table_named(tables, "species", "物种", "物种表")
-    folds_table = _table_named(tables, "folds")
+    species_table = _table_named(tables, *TABLE_NAMES["species"])
+    folds_table = _table_named(tables, *TABLE_NAMES["folds"])
     names = SpeciesNames(read_species_table(species_table) if species_table else ())
     index = FileIndex(places_in(root, list_photos(root)))
     pairing = Pairing(index, others, with_test=with_test)
+    if strays := pairing.strays:
+        logger.warning("%d annotations are left out for want of a photo, such as %s", len(strays), strays[0])
     if species_table is None:
         for table in tables:
             if table.suffix.lower() != ".txt" and table != folds_table and table not in pairing.splits.lists:
@@ -58,21 +61,6 @@ def _read_folder(root: Path, with_test: bool) -> Guide:
     photos = _Labeller(root, index, pairing, names).photos(with_test)
     folds = read_folds(folds_table, names, skip_unknown=not with_test) if folds_table else ()
     return Guide(root, names.species, photos, folds)
-
-
-def _list_other_files(root: Path) -> list[Path]:
-    files = []
-    seen = set(root.resolve().parents)
-    for parent, folders, names in os.walk(root, followlinks=True):
-        folder = Path(parent)
-        if folder.resolve() in seen or (folder != root and folder.name.startswith((".", "__MACOSX"))):
-            folders.clear()
-            continue
-        seen.add(folder.resolve())
-        folders.sort()
-        # `~$species.xlsx` is the lock that Excel keeps beside an open workbook.
-        files += [folder / name for name in names if name.lower().endswith(_OTHER_SUFFIXES) and name[0] not in ".~"]
-    return sorted(files)
 
 
 def _table_named(tables: list[Path], *names: str) -> Path | None:
@@ -112,42 +100,60 @@ class _Labeller:
                 wanted.append(photo)
         # Boxes first: their labels tell a species' folder from a batch's.
         annotations = self._pairing.annotations
-        specimens = {photo: self._boxed(photo, annotations[photo]) for photo in wanted if photo in annotations}
+        labelled = {
+            photo: self._boxed(photo, annotations[photo], splits[photo] or "train")
+            for photo in wanted
+            if photo in annotations
+        }
+        unannotated = [photo for photo in wanted if photo not in annotations]
         by_folder: dict[Path, tuple[Specimen, ...] | None] = {}
-        for photo in wanted:
-            if photo not in annotations:
-                if (folder := photo.parent) not in by_folder:
-                    by_folder[folder] = self._from_folder(photo)
-                specimens[photo] = by_folder[folder]
-                if specimens[photo] is None:
-                    self._left_out["photos with neither an annotation nor a species' folder"].append(photo)
+        # Pre-labelling copies photos, and a folder of their originals must not pass for a new species.
+        originals = originals_of(list(labelled), [photo for photo in unannotated if not self._is_explained(photo)])
+        self._annotated_folders |= {photo.parent for photo in originals}
+        for photo in (photo for photo in unannotated if photo not in originals):
+            if (folder := photo.parent) not in by_folder:
+                by_folder[folder] = self._from_folder(photo)
+            if (specimens := by_folder[folder]) is None:
+                self._left_out["photos with neither an annotation nor a species' folder"].append(photo)
+            else:
+                labelled[photo] = LabelledPhoto(photo, specimens, splits[photo] or "train")
         for reason, files in self._left_out.items():
             logger.warning("Left out: %s (%d, such as %s)", reason, len(files), files[0])
-        return tuple(
-            LabelledPhoto(photo, found, splits[photo] or "train")
-            for photo in wanted
-            if (found := specimens[photo]) is not None
-        )
+        return tuple(filter(None, map(labelled.get, wanted)))
 
-    def _boxed(self, photo: Path, annotation: Annotation) -> tuple[Specimen, ...] | None:
+    def _boxed(self, photo: Path, annotation: Annotation, split: Split) -> LabelledPhoto | None:
+        def species_of(label: str) -> str | None:
+            unnamed = means_unknown(label) and label not in self._names
+            return None if unnamed else self._names.resolve(label, annotation.file)
+
         try:
             xyxy = annotation.upright_boxes(open_photo(photo))
         except PhotoError:  # Kept without its boxes, to be reported with all other bad photos when they are decoded.
-            return tuple(Specimen(self._names.resolve(label, annotation.file)) for label in annotation.labels)
-        specimens = tuple(
-            Specimen(self._names.resolve(label, annotation.file), tuple(box))
+            return LabelledPhoto(photo, tuple(map(Specimen, filter(None, map(species_of, annotation.labels)))), split)
+        kept = [
+            (species_of(label), tuple(box))
             for label, box, area in zip(annotation.labels, xyxy.tolist(), boxes.area(xyxy).tolist(), strict=True)
             if area > 0
-        )
-        if len(specimens) < len(xyxy):
+        ]
+        if len(kept) < len(xyxy):
             self._left_out["boxes with no area inside the photo, by annotation"].append(annotation.file)
-        # A photo that lost all its boxes is no evidence of an empty leaf.
-        return specimens if specimens or not annotation.labels else None
+        if annotation.labels and not kept:
+            return None  # A photo that lost all its boxes is no evidence of an empty leaf.
+        specimens = tuple(Specimen(species, box) for species, box in kept if species)
+        unnamed = tuple(box for species, box in kept if not species)
+        return PartlyNamedPhoto(photo, specimens, split, unnamed) if unnamed else LabelledPhoto(photo, specimens, split)
+
+    def _is_explained(self, photo: Path) -> bool:
+        """Whether it lies among backgrounds, or in the folder of a species that is known already."""
+        return photo.parent in self._background_folders or self._species_folder(photo) is not None
+
+    def _species_folder(self, photo: Path) -> str | None:
+        return next((folder for folder in self._places[photo].folders if folder in self._names), None)
 
     def _from_folder(self, photo: Path) -> tuple[Specimen, ...] | None:
         parts = photo.parts[len(self._root.parts) : -1]
         folders = self._places[photo].folders
-        name = next((folder for folder in folders if folder in self._names), None)
+        name = self._species_folder(photo)
         if name is None:
             if photo.parent in self._background_folders:
                 return ()

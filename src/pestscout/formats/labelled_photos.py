@@ -6,12 +6,12 @@ import zlib
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache, lru_cache
-from itertools import chain, count
 from pathlib import Path
 
 from PIL import Image, ImageColor, ImageDraw, ImageFont
 
 from pestscout.formats.atomic import replacing
+from pestscout.formats.file_names import stems_for
 from pestscout.formats.photos import DRAWN_SUFFIX, Photo, PhotoSource
 from pestscout.results import Finding
 
@@ -35,7 +35,7 @@ def draw_findings(photo: Photo, findings: Sequence[Finding]) -> Image.Image:
     pen = ImageDraw.Draw(picture)
     scale = max(picture.size) / max(photo.size)
     specimens = [
-        (finding, [edge * scale for edge in _box(finding, photo.size)])
+        (finding, [edge * scale for edge in finding_box(finding, photo.size)])
         for finding in findings
         if finding.status in ("named", "unknown")
     ]
@@ -74,8 +74,10 @@ def species_colour(species: str | None) -> tuple[int, ...]:
     return ImageColor.getrgb(f"hsl({hue}, 100%, {66 + shade % 12}%)")
 
 
-def _box(finding: Finding, size: tuple[int, int]) -> tuple[int, int, int, int]:
-    return finding.xmin or 0, finding.ymin or 0, finding.xmax or size[0], finding.ymax or size[1]
+def finding_box(finding: Finding, size: tuple[int, int]) -> tuple[int, int, int, int]:
+    """Within a photo of this size, and all of it for a finding without a box."""
+    width, height = size
+    return finding.xmin or 0, finding.ymin or 0, min(finding.xmax or width, width), min(finding.ymax or height, height)
 
 
 def _label(finding: Finding, text_size: int) -> Image.Image:
@@ -116,11 +118,7 @@ class DrawingFolder:
 
     def claim(self, source: PhotoSource) -> Path:
         original = Path(source if isinstance(source, str | os.PathLike) else "photo")
-        # Cut to leave room for the rest within the 255 bytes of a file name.
-        stem = original.stem.encode(errors="ignore")[:160].decode(errors="ignore")
-        with_folder = f"{original.absolute().parent.name[:16].lstrip('.')}_{stem}"
-        stems = chain([stem, with_folder], (f"{with_folder}_{number}" for number in count(2)))
-        paths = (self.folder / f"{stem}{DRAWN_SUFFIX}" for stem in stems)
+        paths = (self.folder / f"{stem}{DRAWN_SUFFIX}" for stem in stems_for(original))
         # Windows and macOS take names that differ only by case as one.
         path = next(path for path in paths if path.name.casefold() not in self._taken and _is_replaceable(path))
         self._taken.add(path.name.casefold())

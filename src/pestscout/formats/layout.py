@@ -1,5 +1,6 @@
 """What the folders of a guide say: a file's split, its species, and which photo a name refers to."""
 
+import os
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -7,6 +8,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from pestscout.formats.photos import PHOTO_SUFFIXES
+from pestscout.formats.tables import TABLE_SUFFIXES
 from pestscout.guide import Split, name_key
 
 _SPLIT_WORDS: dict[str, Split] = {
@@ -18,6 +20,7 @@ _CONTAINER_WORDS = re.compile(
     r"(jpeg|png)?(image|img|photo|picture)s?|(annotation|label|xml|txt|json|list|set|split|file)s?|anns?|data|datasets?"
     r"|dev|voc|vocdevkit|coco|yolo|imagesets|main|obj|照片|图片|图像|标注|标签|数据集"
 )
+_OTHER_SUFFIXES = (*TABLE_SUFFIXES, ".xml", ".json", ".yaml", ".yml", ".names", ".labels")
 _MASK_FOLDERS = {"SegmentationClass", "SegmentationObject", "masks"}
 
 
@@ -78,6 +81,22 @@ _folder_key = lru_cache(maxsize=4096)(name_key)
 def _read_folders(folders: tuple[str, ...]) -> tuple[tuple[str, ...], Split | None]:
     split = strictest(split_in(folder) for folder in folders if is_structural(folder))
     return tuple(folder for folder in folders if not is_structural(folder)), split
+
+
+def list_other_files(root: Path) -> list[Path]:
+    """What may be a table, an annotation or a list."""
+    files = []
+    seen = set(root.resolve().parents)
+    for parent, folders, names in os.walk(root, followlinks=True):
+        folder = Path(parent)
+        if folder.resolve() in seen or (folder != root and folder.name.startswith((".", "__MACOSX"))):
+            folders.clear()
+            continue
+        seen.add(folder.resolve())
+        folders.sort()
+        # `~$species.xlsx` is the lock that Excel keeps beside an open workbook.
+        files += [folder / name for name in names if name.lower().endswith(_OTHER_SUFFIXES) and name[0] not in ".~"]
+    return sorted(files)
 
 
 def places_in(root: Path, files: list[Path]) -> dict[Path, Place]:

@@ -1,6 +1,7 @@
 """COCO: one JSON file for many photos."""
 
 import json
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -69,3 +70,19 @@ def _by_id(path: Path, document: dict[str, Any], section: str) -> dict[str, Any]
 def _id(written: object) -> str:
     """1, 1.0 and "1" are one id."""
     return str(written).removesuffix(".0")
+
+
+def coco_text(annotations: Sequence[Annotation], names: Sequence[str]) -> str:
+    """Ids start at 1, since some readers take 0 for the background."""
+    category_of = {name: number for number, name in enumerate(names, 1)}
+    images, items = [], list[dict[str, Any]]()
+    for image_id, photo in enumerate(annotations, 1):
+        width, height = photo.stated_size
+        images.append({"id": image_id, "file_name": photo.photo_name, "width": width, "height": height})
+        for label, (left, top, right, bottom) in zip(photo.labels, photo.corners, strict=True):
+            ids = {"id": len(items) + 1, "image_id": image_id, "category_id": category_of[label]}
+            shape = {"bbox": [left, top, right - left, bottom - top], "area": (right - left) * (bottom - top)}
+            items.append({**ids, **shape, "segmentation": [], "iscrowd": 0})
+    categories = [{"id": number, "name": name, "supercategory": ""} for name, number in category_of.items()]
+    # Escaped to ASCII, since pycocotools opens the file in the system's code page.
+    return json.dumps({"info": {}, "licenses": [], "images": images, "categories": categories, "annotations": items})

@@ -1,6 +1,5 @@
 """Which annotation belongs to which photo."""
 
-import logging
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -14,8 +13,6 @@ from pestscout.formats.layout import FileIndex, Place, split_in, strictest
 from pestscout.formats.splits import Splits
 from pestscout.guide import Split
 
-logger = logging.getLogger(__name__)
-
 
 class Pairing:
     """Reads a guide's annotations. Of a photo's several, Pascal VOC goes before COCO, and COCO before YOLO."""
@@ -23,13 +20,14 @@ class Pairing:
     def __init__(self, photos: FileIndex, others: dict[Path, Place], *, with_test: bool) -> None:
         self.annotations: dict[Path, Annotation] = {}
         """By photo."""
+        self.strays: list[str] = []
+        """The annotations that have no photo."""
         self.splits = Splits(photos, others)
         self._photos, self._others, self._with_test = photos, others, with_test
         self._photo_folders = {photo.parent for photo in photos.places}
         self._folder_splits = {place.split for place in photos.places.values()}
         self._split_by_photo: dict[Path, Split | None] = {}
         self._class_names = ClassNames(others)
-        self._strays: list[str] = []
         files = [path for path in others if path not in self.splits.lists and not is_class_file(path)]
         # COCO first, since its files also say which photos are for testing.
         for file in sorted((file for file in files if others[file].suffix == ".json"), key=self._coco_order):
@@ -38,10 +36,6 @@ class Pairing:
         self._claimed = {(photo, others[file].suffix) for file, found in namesakes.items() for photo in found}
         for file in sorted(namesakes, key=lambda file: others[file].suffix != ".xml"):
             self._pair_single(file, namesakes[file])
-        if self._strays:
-            logger.warning(
-                "%d annotations are left out for want of a photo, such as %s", len(self._strays), self._strays[0]
-            )
 
     def split_of(self, photo: Path) -> Split | None:
         return strictest([self.splits.of(photo), self._split_by_photo.get(photo)])
@@ -75,11 +69,12 @@ class Pairing:
             if wanted.split is None and split in self._folder_splits:
                 wanted = replace(wanted, split=split)
             photos = self._photos.nearest(wanted, here)
+            photos = [photo for photo in photos if photo == file.parent / annotation.photo_name] or photos
             self._mark(photos, split)
             if self._skips(split):
                 continue
             if not photos:
-                self._strays.append(f"'{annotation.photo_name}' in {file}")
+                self.strays.append(f"'{annotation.photo_name}' in {file}")
             elif (photo := _only(photos, file)) not in self.annotations or not self.annotations[photo].labels:
                 self.annotations[photo] = annotation
 
@@ -95,7 +90,7 @@ class Pairing:
             annotation = read_voc(file)
         elif not photos:
             if "labels" in file.parts[-3:]:
-                self._strays.append(str(file))
+                self.strays.append(str(file))
             return
         elif all(photo in self.annotations for photo in photos):
             return
@@ -113,7 +108,7 @@ class Pairing:
             self.annotations[photo] = annotation
             self._claimed.add((photo, place.suffix))
         else:
-            self._strays.append(str(file))
+            self.strays.append(str(file))
 
     def _unclaimed(self, wanted: Place, annotation: Place) -> list[Path]:
         found = self._photos.nearest(wanted, annotation)

@@ -1,6 +1,8 @@
 """Pascal VOC: an XML file a photo."""
 
+import re
 from pathlib import Path
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from defusedxml import DefusedXmlException, ElementTree
 
@@ -10,6 +12,7 @@ from pestscout.formats.spelling import tidy
 from pestscout.formats.text_files import read_text
 
 MAX_MEGABYTES = 10
+_NOT_IN_XML = re.compile(r"[\x00-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
 def read_voc(path: Path) -> Annotation | None:
@@ -43,3 +46,25 @@ def read_voc(path: Path) -> Annotation | None:
         corners.append((xmin - 1, ymin - 1, xmax, ymax))
     size = stated_size(root.findtext("size/width"), root.findtext("size/height"))
     return Annotation(path, labels, corners, root.findtext("filename", ""), size)
+
+
+def voc_text(annotation: Annotation) -> str:
+    """With the elements that LabelImg writes, less the path, which would go stale."""
+
+    def add(parent: Element, **texts: object) -> None:
+        for tag, text in texts.items():
+            SubElement(parent, tag).text = _NOT_IN_XML.sub("\ufffd", str(text))
+
+    root = Element("annotation")
+    width, height = map(round, annotation.stated_size)
+    add(root, folder=annotation.file.parent.name, filename=annotation.photo_name)
+    add(SubElement(root, "size"), width=width, height=height, depth=3)
+    add(root, segmented=0)
+    for label, corners in zip(annotation.labels, annotation.corners, strict=True):
+        left, top, right, bottom = map(round, corners)
+        item = SubElement(root, "object")
+        at_edge = 0 in (left, top, width - right, height - bottom)
+        add(item, name=label, pose="Unspecified", truncated=int(at_edge), difficult=0)
+        add(SubElement(item, "bndbox"), xmin=left + 1, ymin=top + 1, xmax=right, ymax=bottom)
+    indent(root, "\t")
+    return tostring(root, encoding="unicode") + "\n"

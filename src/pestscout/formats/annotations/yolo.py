@@ -34,14 +34,17 @@ class ClassNames:
         # Above the labels first, and then in the branches beside them.
         groups = [[file for file in self._files if file.parent == above] for above in (folder, *folder.parents)]
         groups += [[file for file in self._files if above in file.parents] for above in folder.parents]
-        for files in groups:
-            lists = [(file, names) for file in files if (names := read_class_names(file))]
-            for file, names in lists[1:]:
-                if any(name_key(names.get(index, name)) != name_key(name) for index, name in lists[0][1].items()):
-                    raise GuideError(file, f"its class names differ from those of {lists[0][0]}; keep one of the two")
-            if lists:
-                return max((names for _, names in lists), key=len)
-        return {}
+        return next(filter(None, map(agreed_class_names, groups)), {})
+
+
+def agreed_class_names(files: Iterable[Path]) -> dict[int, str]:
+    """The longest of lists that do not contradict each other."""
+    lists = [(file, names) for file in files if (names := read_class_names(file))]
+    first, longest = max(lists, key=lambda pair: len(pair[1]), default=(None, {}))
+    for file, names in lists:
+        if any(name_key(longest.get(index, name)) != name_key(name) for index, name in names.items()):
+            raise GuideError(file, f"its class names differ from those of {first}; keep one of the two")
+    return longest
 
 
 def read_class_names(path: Path) -> dict[int, str]:
@@ -107,3 +110,15 @@ def _corners(values: list[float]) -> Box:
         raise ValueError(values)
     xs, ys = values[::2], values[1::2]
     return min(xs), min(ys), max(xs), max(ys)
+
+
+def yolo_text(annotation: Annotation, class_of: Mapping[str, int], *, polygons: bool) -> str:
+    """A polygon is the box's four corners, clockwise."""
+    width, height = annotation.stated_size
+    lines = []
+    for label, box in zip(annotation.labels, annotation.corners, strict=True):
+        left, top, right, bottom = box[0] / width, box[1] / height, box[2] / width, box[3] / height
+        outline = left, top, right, top, right, bottom, left, bottom
+        values = outline if polygons else ((left + right) / 2, (top + bottom) / 2, right - left, bottom - top)
+        lines.append(f"{class_of[label]} {' '.join(f'{value:.8f}' for value in values)}\n")
+    return "".join(lines)
