@@ -1,3 +1,4 @@
+import json
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +9,8 @@ import pestscout
 from pestscout.demo.drawn_guide import DRAWN_SPECIES, write_guide
 from pestscout.examples import Examples
 from pestscout.guide import Species
+
+TINY_VIT = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 64}
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
@@ -66,3 +69,35 @@ def invent():
         return Examples(species, len(species), embeddings.astype(np.float32), labels, np.arange(len(labels)))
 
     return examples
+
+
+def _save_encoder(kind, folder):
+    import timm
+    import torch
+    import transformers
+    from safetensors.torch import save_file
+
+    torch.manual_seed(0)
+    if kind.startswith("test_"):
+        folder.mkdir()
+        model = timm.create_model(kind, **({"img_size": 64} if "vit" in kind else {}))
+        preparation = model.pretrained_cfg | {"input_size": [3, 64, 64]}
+        (folder / "config.json").write_text(json.dumps({"architecture": kind, "pretrained_cfg": preparation}))
+        save_file(model.state_dict(), folder / "model.safetensors")
+        return folder
+    config = {
+        "vit": transformers.ViTConfig(image_size=64, **TINY_VIT),
+        "clip": transformers.CLIPConfig(vision_config={"image_size": 64, **TINY_VIT}, text_config=TINY_VIT),
+        "swin": transformers.SwinConfig(image_size=64, embed_dim=8, depths=[1, 1], num_heads=[1, 2], window_size=4),
+        "resnet": transformers.ResNetConfig(embedding_size=8, hidden_sizes=[8, 16], depths=[1, 1]),
+        "bert": transformers.BertConfig(**TINY_VIT),
+    }[kind]
+    transformers.AutoModel.from_config(config).save_pretrained(folder)
+    (folder / "preprocessor_config.json").write_text(json.dumps({"size": {"height": 64, "width": 64}}))
+    return folder
+
+
+@pytest.fixture(scope="session")
+def save_encoder():
+    """Writes a tiny encoder of a kind, with random weights, to a folder."""
+    return _save_encoder

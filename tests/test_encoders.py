@@ -1,6 +1,5 @@
 """Encoders of both libraries, built small and loaded from folders, and the runtime under them."""
 
-import json
 import logging
 import shutil
 import subprocess
@@ -9,10 +8,7 @@ from contextlib import closing
 
 import numpy as np
 import pytest
-import timm
 import torch
-import transformers
-from safetensors.torch import save_file
 
 import pestscout
 from pestscout.demo.drawn_guide import DRAWN_SPECIES, write_guide
@@ -23,40 +19,18 @@ from pestscout.runtime.network import Recipe, load_network
 from pestscout.runtime.torch_backend import TorchNetwork
 from pestscout.runtime.workers import map_in_order
 
-TINY_VIT = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 64}
 SQUARES = np.random.default_rng(0).integers(0, 256, (2, 64, 64, 3), dtype=np.uint8)
 
 
-def save_encoder(kind, folder):
-    torch.manual_seed(0)
-    if kind.startswith("test_"):
-        folder.mkdir()
-        model = timm.create_model(kind, **({"img_size": 64} if "vit" in kind else {}))
-        settings = model.pretrained_cfg | {"input_size": [3, 64, 64]}
-        (folder / "config.json").write_text(json.dumps({"architecture": kind, "pretrained_cfg": settings}))
-        save_file(model.state_dict(), folder / "model.safetensors")
-        return folder
-    config = {
-        "vit": transformers.ViTConfig(image_size=64, **TINY_VIT),
-        "clip": transformers.CLIPConfig(vision_config={"image_size": 64, **TINY_VIT}, text_config=TINY_VIT),
-        "swin": transformers.SwinConfig(image_size=64, embed_dim=8, depths=[1, 1], num_heads=[1, 2], window_size=4),
-        "resnet": transformers.ResNetConfig(embedding_size=8, hidden_sizes=[8, 16], depths=[1, 1]),
-        "bert": transformers.BertConfig(**TINY_VIT),
-    }[kind]
-    transformers.AutoModel.from_config(config).save_pretrained(folder)
-    (folder / "preprocessor_config.json").write_text(json.dumps({"size": {"height": 64, "width": 64}}))
-    return folder
-
-
 @pytest.mark.parametrize("kind", ["test_vit", "test_resnet", "vit", "clip", "swin", "resnet"])
-def test_compiled_encoders_agree_with_torch(kind, tmp_path):
+def test_compiled_encoders_agree_with_torch(kind, tmp_path, save_encoder):
     recipe = resolve_encoder(save_encoder(kind, tmp_path / "encoder")).recipe()
     compiled, expected = openvino_backend.load_compiled(recipe), TorchNetwork(recipe.build(), "cpu")(SQUARES)
     np.testing.assert_allclose(compiled(SQUARES), expected, atol=0.03)
     assert np.abs(expected[0] - expected[1]).max() > 1e-4
 
 
-def test_a_model_follows_its_encoder_to_another_folder_but_not_to_other_weights(tmp_path):
+def test_a_model_follows_its_encoder_to_another_folder_but_not_to_other_weights(tmp_path, save_encoder):
     encoder = save_encoder("test_resnet", tmp_path / "encoder")
     write_guide(tmp_path / "guide", DRAWN_SPECIES[:2], 3)
     pestscout.train(tmp_path / "guide", encoder=encoder, from_scratch=True).save(tmp_path / "model")
@@ -71,7 +45,7 @@ def test_a_model_follows_its_encoder_to_another_folder_but_not_to_other_weights(
         pestscout.load(tmp_path / "model", encoder=other)
 
 
-def test_what_is_no_image_encoder_is_refused(tmp_path):
+def test_what_is_no_image_encoder_is_refused(tmp_path, save_encoder):
     with pytest.raises(pestscout.ModelError, match="does not work as an image encoder"):
         load_network(resolve_encoder(save_encoder("bert", tmp_path / "bert")).recipe())
     (tmp_path / "pytorch_model.bin").touch()
@@ -111,7 +85,7 @@ def test_a_network_is_compiled_once_and_again_when_its_cache_is_damaged(tmp_path
     assert len(builds) == 2
 
 
-def test_the_embedding_cache_changes_no_answer_even_when_damaged(tmp_path, monkeypatch, caplog):
+def test_the_embedding_cache_changes_no_answer_even_when_damaged(tmp_path, monkeypatch, caplog, save_encoder):
     monkeypatch.setenv("PESTSCOUT_CACHE", str(tmp_path))
     encoder = resolve_encoder(save_encoder("vit", tmp_path / "encoder"))
     expected = load_network(encoder.recipe())(SQUARES)

@@ -47,18 +47,16 @@ def test_rehearsal_never_scores_a_photo_that_it_was_fitted_on(invent):
     photo_of = {row.tobytes(): photo for row, photo in zip(examples.embeddings, examples.photos, strict=True)}
     overlaps = []
 
-    class Spy:
-        @classmethod
-        def fit(cls, training):
-            spy = cls()
-            spy.photos, spy.fitted = set(training.photos), Prototypes.fit(training)
-            return spy
+    def fit(training):
+        fitted = Prototypes.fit(training)
 
-        def score(self, embeddings):
-            overlaps.append(self.photos & {photo_of[row.tobytes()] for row in embeddings})
-            return self.fitted.score(embeddings)
+        def score(embeddings):
+            overlaps.append(set(training.photos) & {photo_of[row.tobytes()] for row in embeddings})
+            return fitted.score(embeddings), np.zeros(len(embeddings))
 
-    line_ups = rehearse(Spy, examples)
+        return score
+
+    line_ups = rehearse(fit, examples)
     assert overlaps == [set()] * 5
     assert any((line_up.truth < 0).any() for line_up in line_ups)
     assert any((line_up.photo_counts == 0).any() for line_up in line_ups)

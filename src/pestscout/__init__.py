@@ -14,8 +14,10 @@ from pestscout.results import Finding, count_species
 
 if TYPE_CHECKING:
     from pestscout.demo.story import Demo, run_demo
-    from pestscout.evaluation.protocols import evaluate
+    from pestscout.evaluation.protocols import compare, evaluate
+    from pestscout.evaluation.report import write_report
     from pestscout.evaluation.scores import Evaluation
+    from pestscout.formats.annotations.writing import write_annotations
     from pestscout.formats.results_file import write_results
     from pestscout.guide import Species
     from pestscout.model import KnownSpecies, Model, load
@@ -29,10 +31,13 @@ _HOMES = {
     "Model": "model",
     "Species": "guide",
     "add": "training.models",
+    "compare": "evaluation.protocols",
     "evaluate": "evaluation.protocols",
     "load": "model",
     "run_demo": "demo.story",
     "train": "training.models",
+    "write_annotations": "formats.annotations.writing",
+    "write_report": "evaluation.report",
     "write_results": "formats.results_file",
 }
 
@@ -48,12 +53,15 @@ __all__ = [
     "PhotoError",
     "Species",
     "add",
+    "compare",
     "count_species",
     "evaluate",
     "load",
     "on_progress",
     "run_demo",
     "train",
+    "write_annotations",
+    "write_report",
     "write_results",
 ]
 

@@ -1,4 +1,4 @@
-"""The array types that the package passes around, and two operations that most stages need."""
+"""The array types that the package passes around, and a few operations that most stages need."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,3 +17,8 @@ def unit_rows(rows: Floats) -> Floats:
 def half_rounded(values: Floats) -> Floats:
     """Float32 values that a model file can store in half the space without changing them."""
     return values.astype(np.float16).astype(np.float32)
+
+
+def squared_distances(first: Floats, second: Floats) -> Floats:
+    """(len(first), len(second))"""
+    return np.asarray(np.square(first).sum(axis=1)[:, None] - 2 * first @ second.T + np.square(second).sum(axis=1))

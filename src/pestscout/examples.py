@@ -9,6 +9,10 @@ import numpy as np
 from pestscout.arrays import Flags, Floats, Integers
 from pestscout.guide import Species
 
+MAP_SIDE, MAP_CHANNELS = 4, 384
+MAP_WIDTH = MAP_SIDE**2 * MAP_CHANNELS
+"""Where the gate reads a feature map, these many last columns of an embedding hold it."""
+
 
 @dataclass(frozen=True)
 class Examples:

@@ -1,15 +1,17 @@
 """The fitted part of a model that names a specimen from its embedding."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from pestscout.arrays import Flags, Floats, Integers
-from pestscout.errors import look_up
 from pestscout.examples import Examples
 from pestscout.guide import Species
-from pestscout.methods import METHODS, Method
+from pestscout.methods import MethodChoice
 from pestscout.novelty.calibration import Calibration, Verdicts
+from pestscout.novelty.scorer import Scorer, parted
 from pestscout.results import Basis
 from pestscout.runtime.workers import one_blas_thread
 from pestscout.semantics.trait_reader import TraitReader
@@ -20,26 +22,39 @@ class Namer:
     species: tuple[Species, ...]
     photo_counts: Integers
     method_name: str
-    method: Method
+    settings: Mapping[str, Any]
+    """As they were asked for, by the names that `--set` takes, for `add` to fit with again."""
+    scorer: Scorer
     calibration: Calibration
     trait_reader: TraitReader | None
     """Only where some species is known from traits alone."""
 
     @classmethod
-    def fit(cls, examples: Examples, method_name: str, *, explain: bool = True) -> "Namer":
+    def fit(cls, examples: Examples, method: MethodChoice | str, *, explain: bool = True) -> "Namer":
+        """A method that is given by name has its default settings."""
         # These import SciPy, which `identify` should not have to wait for.
         from pestscout.novelty.fitting import fit_calibration
         from pestscout.novelty.rehearsal import rehearse
 
-        method = look_up("method", method_name, METHODS)
-        counts = examples.photo_counts[: examples.candidates]
+        asked = MethodChoice.of(method) if isinstance(method, str) else method
+        counts, settings = examples.photo_counts[: examples.candidates], asked.settings
+        vectors, _ = parted(examples, settings.gate.reads_maps)
+        # Where all species have photos, or none has, there is nothing for a gate to part.
+        thresholds = settings.gate.thresholds * bool(counts.any() and not counts.all())
         with one_blas_thread():
-            calibration = fit_calibration(rehearse(method, examples))
-            reader = TraitReader.fit(examples) if explain and not counts.all() else None
-            return cls(examples.species[: len(counts)], counts, method_name, method.fit(examples), calibration, reader)
+            choice = asked.settled(vectors)
+
+            def fit(training: Examples) -> Scorer:
+                return Scorer.fit(choice, training, gated=bool(thresholds))
+
+            calibration = fit_calibration(rehearse(fit, examples, settings.rounds), settings.balance, thresholds)
+            reader = TraitReader.fit(vectors) if explain and not counts.all() else None
+            species = examples.species[: len(counts)]
+            return cls(species, counts, asked.name, settings.flat(), fit(examples), calibration, reader)
 
     def basis(self, index: int | np.integer) -> Basis:
         return "photos" if self.photo_counts[index] else "traits"
 
     def judge(self, embeddings: Floats, allowed: Flags | None = None) -> Verdicts:
-        return self.calibration.judge(self.method.score(embeddings), self.photo_counts, allowed)
+        scores, errors = self.scorer(embeddings)
+        return self.calibration.judge(scores, self.photo_counts, allowed, errors)

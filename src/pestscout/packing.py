@@ -15,6 +15,8 @@ from pestscout.guide import Species
 from pestscout.methods import METHODS
 from pestscout.naming import Namer
 from pestscout.novelty.calibration import Calibration
+from pestscout.novelty.gate import Gate
+from pestscout.novelty.scorer import Scorer
 from pestscout.semantics.trait_reader import TraitReader
 
 
@@ -25,12 +27,14 @@ def pack(encoder: Encoder, namer: Namer, finder: Detector | None, examples: Exam
         "encoder": asdict(encoder),
         "species": [asdict(species) for species in examples.species],
         "method": namer.method_name,
+        "settings": dict(namer.settings),
         "finder": finder_description,
         "readable_traits": reader and reader.traits,
     }
     sections = {
         "namer": {"photo_counts": namer.photo_counts},
-        "method": _fields(namer.method),
+        "method": _fields(namer.scorer.method),
+        "gate": _fields(namer.scorer.gate) if namer.scorer.gate else {},
         "calibration": _fields(namer.calibration),
         "examples": {"labels": examples.labels, "photos": examples.photos, **_quantised(examples)},
         "finder": finder_arrays,
@@ -47,11 +51,13 @@ def unpack(description: dict[str, Any], arrays: Arrays) -> tuple[Encoder, Namer,
         raise ModelError(f"the model uses the method '{method}', which this pestscout lacks; upgrade to open it")
     species = tuple(Species(**_with_tuples(row)) for row in description["species"])
     counts, stored, traits = arrays["namer/photo_counts"], section("examples"), description["readable_traits"]
+    encoder, gate = Encoder.from_record(description["encoder"]), section("gate")
     namer = Namer(
         species[: len(counts)],
         counts,
         method,
-        METHODS[method](**section("method")),
+        description.get("settings", {}),  # Format 1 had only the defaults.
+        Scorer(METHODS[method](**section("method")), Gate(**gate) if gate else None, encoder.with_map),
         Calibration(**section("calibration")),
         TraitReader(tuple(traits), **section("trait_reader")) if traits else None,
     )
@@ -59,7 +65,7 @@ def unpack(description: dict[str, Any], arrays: Arrays) -> tuple[Encoder, Namer,
     embeddings = stored["levels"] * stored["step"]
     embeddings += stored["lowest"]
     return (
-        Encoder.from_record(description["encoder"]),
+        encoder,
         namer,
         finder and DETECTORS[finder["name"]].unpack(finder, section("finder")),
         Examples(species, len(counts), embeddings, stored["labels"], stored["photos"]),

@@ -1,7 +1,7 @@
 """The settings of a method or a detector, and changing them from what a user typed."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Any, ClassVar, Self
 
 from annotated_types import Ge, Gt, Le
@@ -21,17 +21,33 @@ class Settings:
 
     __pydantic_config__: ClassVar[dict[str, Any]] = {"allow_inf_nan": False}
 
+    def flat(self) -> dict[str, Any]:
+        """By the names that `--set` takes: a part's settings are `part.name`."""
+        values: dict[str, Any] = {}
+        for name, value in vars(self).items():
+            is_part = isinstance(value, Settings)
+            values |= {f"{name}.{key}": each for key, each in value.flat().items()} if is_part else {name: value}
+        return values
+
     def changed(self, changes: Mapping[str, object]) -> Self:
         """Values may be text, as they come from the command line."""
         if not changes:
             return self
         from pydantic import TypeAdapter, ValidationError
 
-        values = asdict(self)
         for name in changes:
-            look_up("setting", name, values)
+            look_up("setting", name, self.flat())
+        parts = {
+            name: part.changed(under(name, changes)) for name, part in vars(self).items() if isinstance(part, Settings)
+        }
+        own = {name: value for name, value in changes.items() if "." not in name}
         try:
-            return TypeAdapter(type(self)).validate_python({**values, **changes})
+            return TypeAdapter(type(self)).validate_python(vars(replace(self, **parts)) | own)
         except ValidationError as error:
             fault = error.errors()[0]
             raise PestscoutError(f"the setting {fault['loc'][0]}={fault['input']} is wrong: {fault['msg']}") from error
+
+
+def under(part: str, changes: Mapping[str, object]) -> dict[str, object]:
+    """The changes that are named `part.name`, by `name`."""
+    return {name.partition(".")[2]: value for name, value in changes.items() if name.startswith(f"{part}.")}

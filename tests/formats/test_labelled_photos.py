@@ -72,17 +72,17 @@ def test_a_label_is_whole_wherever_its_box_lies(left, top):
 
 def test_a_missing_chinese_font_is_reported_once(monkeypatch, caplog):
     monkeypatch.setattr(labelled_photos, "_CJK_FONTS", ("absent.ttf",))
-    labelled_photos._cjk_font_path.cache_clear()
+    labelled_photos.cjk_font_path.cache_clear()
     drawn([found("aphid")])
     assert not caplog.messages
     drawn([found("稻飞虱"), found("粘虫")])
-    labelled_photos._cjk_font_path.cache_clear()
+    labelled_photos.cjk_font_path.cache_clear()
     assert len(caplog.messages) == 1
     assert "Chinese font" in caplog.text
 
 
 def test_chinese_characters_are_drawn_as_themselves(monkeypatch):
-    if labelled_photos._cjk_font_path() is None:
+    if labelled_photos.cjk_font_path() is None:
         pytest.skip("no Chinese font is installed")
     monkeypatch.setattr(labelled_photos, "species_colour", lambda _: (255, 255, 255))
     assert drawn([found("虫")]) != drawn([found("螟")])  # Missing characters would all be the same empty box.

@@ -1,6 +1,8 @@
 """The commands and their options. Each docstring is that command's help."""
 
 import json
+from collections import deque
+from contextlib import nullcontext
 from dataclasses import asdict
 from itertools import chain
 from pathlib import Path
@@ -10,9 +12,20 @@ from cyclopts import App, Parameter
 
 import pestscout
 from pestscout.cli import tables
+from pestscout.cli.parameters import (
+    SOME_PHOTOS_FAILED,
+    BadPhotos,
+    JsonFlag,
+    ModelOption,
+    ModelOutput,
+    SetOption,
+    Several,
+    assignments,
+)
+from pestscout.cli.research import evaluate, methods
 from pestscout.cli.terminal import say
-from pestscout.defaults import DEFAULT_DETECTOR, DEFAULT_ENCODER, DEFAULT_METHOD
-from pestscout.errors import PestscoutError, PhotoError
+from pestscout.defaults import DEFAULT_DETECTOR, DEFAULT_ENCODER, DEFAULT_METHOD, Preset
+from pestscout.errors import PestscoutError
 
 app = App(
     name="pestscout",
@@ -22,22 +35,6 @@ app = App(
     suppress_keyboard_interrupt=False,
 )
 
-ModelOption = Annotated[str | None, Parameter(alias="-m")]
-ModelOutput = Annotated[Path, Parameter(alias="-o")]
-Several = Annotated[list[str] | None, Parameter(consume_multiple=(1, 1_000_000), json_list=False)]
-JsonFlag = Annotated[bool, Parameter(name="--json")]
-SOME_PHOTOS_FAILED = 1
-
-
-class _BadPhotos:
-    status = 0
-
-    def __call__(self, path: Path, error: PhotoError) -> None:
-        from pestscout.training.embedding import warn_of_bad_photo
-
-        self.status = SOME_PHOTOS_FAILED
-        warn_of_bad_photo(path, error)
-
 
 @app.command(sort_key=1)
 def identify(
@@ -46,6 +43,8 @@ def identify(
     output: Annotated[Path | None, Parameter(alias="-o")] = None,
     whole: bool = False,
     draw: Path | None = None,
+    annotations: Path | None = None,
+    annotation_format: Annotated[str, Parameter(name="--format")] = "voc",
     only: Several = None,
     crop: str | None = None,
     encoder: str | None = None,
@@ -58,26 +57,35 @@ def identify(
         output: Write a row a specimen to this .csv, .xlsx or .jsonl file.
         whole: Skip finding, and take each photo as one specimen.
         draw: Write labelled copies of the photos to this folder.
+        annotations: Write the boxes to this folder, to be corrected in LabelImg and trained on.
+        annotation_format: Of the annotations: voc, yolo, yolo-polygons or coco.
         only: Answer with these species only.
         crop: Leave out species whose listed hosts do not include this plant.
         encoder: A folder that holds the model's encoder, if it cannot be downloaded.
     """
+    from pestscout.formats.annotations.writing import AnnotationWriter, check_annotations_folder
     from pestscout.formats.results_file import check_results_path
 
     if not photos:
         raise PestscoutError("give at least one photo or folder" + (", before --only" if only else ""))
     if output:
         check_results_path(output)
+    if annotations:
+        check_annotations_folder(annotations, annotation_format, photos)
+    elif annotation_format != "voc":
+        raise PestscoutError("--format is that of --annotations; the results' format follows the name given to -o")
     loaded = pestscout.load(model, encoder=encoder)
     stream = loaded.stream(photos, whole=whole, only=only, crop=crop, draw=draw)
     if not (whole or loaded.finder):
         say("This model has no finder, so each photo is taken as one specimen.")
     tally = tables.Tally()
-    if output:
-        pestscout.write_results(output, chain.from_iterable(map(tally.add, stream)))
-    else:
-        for findings in stream:
-            tally.add(findings)
+    names = [known.species.name for known in loaded.species]
+    with AnnotationWriter(annotations, annotation_format, species=names) if annotations else nullcontext() as writer:
+        counted = map(tally.add, map(writer.add, stream) if writer else stream)
+        if output:
+            pestscout.write_results(output, chain.from_iterable(counted))
+        else:
+            deque(counted, maxlen=0)
     tally.show(with_rows=output is None)
     return SOME_PHOTOS_FAILED if tally.statuses["error"] else 0
 
@@ -90,21 +98,35 @@ def train(
     encoder: str = DEFAULT_ENCODER,
     detector: str = DEFAULT_DETECTOR,
     from_scratch: bool = False,
+    preset: Preset = "default",
+    settings: SetOption = None,
+    plots: Path | None = None,
 ) -> int:
     """Make a model from guides: photos, boxes, a species table, or a mix.
 
     Args:
         guides: Guide folders or species tables.
         output: The model file to write.
-        method: How species are scored.
+        method: How species are scored; `pestscout methods` lists the choices.
         encoder: A timm or transformers image model, by name or as a folder.
         detector: The finder that the guides' boxes train.
         from_scratch: Borrow neither the built-in model's finder nor its knowledge of traits.
+        preset: "paper" gives the method and the detector their papers' settings.
+        settings: Changes to the preset, such as steps=900 or detector.backbone=resnet18.
+        plots: Draw a published detector's loss and validation mAP in this folder.
     """
     _check_model_output(output)
-    bad_photos = _BadPhotos()
+    bad_photos = BadPhotos()
     model = pestscout.train(
-        guides, method=method, encoder=encoder, detector=detector, from_scratch=from_scratch, on_bad_photo=bad_photos
+        guides,
+        method=method,
+        encoder=encoder,
+        detector=detector,
+        from_scratch=from_scratch,
+        preset=preset,
+        settings=assignments("--set", settings),
+        plots=plots,
+        on_bad_photo=bad_photos,
     )
     _save(model, output)
     return bad_photos.status
@@ -134,7 +156,7 @@ def add(
         encoder: A folder that holds the model's encoder, if it cannot be downloaded.
     """
     _check_model_output(output)
-    bad_photos = _BadPhotos()
+    bad_photos = BadPhotos()
     grown = pestscout.add(
         name,
         pestscout.load(model, encoder=encoder),
@@ -163,53 +185,11 @@ def species(*, model: ModelOption = None, as_json: JsonFlag = False) -> None:
         tables.show_species(known)
 
 
-@app.command(sort_key=5)
-def evaluate(
-    data: Path,
-    /,
-    *,
-    model: ModelOption = None,
-    method: str = DEFAULT_METHOD,
-    encoder: str | None = None,
-    detector: str = DEFAULT_DETECTOR,
-    semantics: str = "traits",
-    shots: int = 0,
-    with_guides: Annotated[Several, Parameter(name="--with")] = None,
-    as_json: JsonFlag = False,
-) -> int:
-    """Score a method on a guide's folds or splits, or a finished model on its test split.
-
-    Args:
-        data: The guide.
-        model: Score this model file, or "builtin", and train nothing.
-        method: How species are scored.
-        encoder: A timm or transformers image model, by name or as a folder. With -m, a copy of the model's own.
-        detector: The finder that the guide's boxes train.
-        semantics: What describes a species without photos.
-        shots: Photos of each unseen species that training may use.
-        with_guides: Guides whose species are knowledge, never candidates.
-        as_json: Print one JSON object.
-    """
-    bad_photos = _BadPhotos()
-    evaluation = pestscout.evaluate(
-        data,
-        model=model,
-        method=method,
-        encoder=encoder,
-        detector=detector,
-        semantics=semantics,
-        shots=shots,
-        with_guides=with_guides or (),
-        on_bad_photo=bad_photos,
-    )
-    if as_json:
-        print(json.dumps(evaluation.as_dict()))
-    else:
-        tables.show_evaluation(evaluation)
-    return bad_photos.status
+app.command(evaluate, sort_key=5)
+app.command(methods, sort_key=6)
 
 
-@app.command(sort_key=6)
+@app.command(sort_key=7)
 def demo(*, keep: Path | None = None) -> None:
     """Draw moths from traits, train on some species, and name one that was never seen.
 

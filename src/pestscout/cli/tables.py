@@ -16,25 +16,6 @@ if TYPE_CHECKING:
     from pestscout import Demo, Evaluation, KnownSpecies
 
 _ROWS_SHOWN = 40
-_FIGURE_NAMES = {
-    "t1": "T1: species without photos, among themselves",
-    "u": "U: species without photos, among all",
-    "s": "S: species with photos, among all",
-    "h": "H: harmonic mean of U and S",
-    "accuracy": "Best guess right",
-    "named": "Specimens of known species that get a name",
-    "strangers_named": "Specimens of other species that get a name",
-    "ece": "Calibration error (0 to 1)",
-    "ap": "Finder AP",
-    "ap50": "Finder AP50",
-    "ap50_reported": "Finder AP50, of the boxes that identify reports",
-    "found": "Specimens found",
-    "found_accuracy": "Best guess right, of those found",
-    "map": "Finding and naming, mAP",
-    "map50": "Finding and naming, mAP50",
-    "count_error": "Count error",
-    "false_alarms": "Pest-free photos that get a box",
-}
 
 
 def show(text: str) -> None:
@@ -112,15 +93,22 @@ def show_species(known: Sequence["KnownSpecies"]) -> None:
     show(f"{len(known)} species.")
 
 
-def show_evaluation(evaluation: "Evaluation") -> None:
-    figures = evaluation.as_dict()
-    protocol = f"mean of {len(evaluation.folds)} folds" if evaluation.folds else "test photos"
+def show_evaluations(runs: Sequence["Evaluation"]) -> None:
+    from pestscout.evaluation.wording import FIGURES, figure_table, figures_of
+
+    first = runs[0]
+    folds, seeds = len(first.folds) // max(len(first.seeds), 1), len(first.seeds)
+    protocol = f"mean ± deviation of {folds} folds" if folds > 1 else "test photos"
     show(
-        f"{evaluation.method} on {evaluation.encoder}; {protocol}; "
-        f"{evaluation.specimens} specimens of {evaluation.species} species"
+        f"{', '.join(dict.fromkeys(run.method for run in runs))} on {first.encoder}; {protocol}"
+        + f" (deviation of {seeds} seeds)" * (seeds > 1)
+        + f"; {first.specimens} specimens of {first.species} species"
     )
-    show_table(["measure", "%"], [(title, figures[name]) for name, title in _FIGURE_NAMES.items() if name in figures])
-    for headers, rows in failure_tables(evaluation.detection) if evaluation.detection else ():
+    if len(runs) > 1:
+        show_table(*figure_table(runs))
+        return
+    show_table(["measure", "%"], [(FIGURES[name][1], text) for name, text in figures_of(first).items()])
+    for headers, rows in failure_tables(first.detection) if first.detection else ():
         show_table(headers, rows)
 
 

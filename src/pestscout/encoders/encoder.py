@@ -15,6 +15,8 @@ from pestscout.runtime.network import Recipe
 if TYPE_CHECKING:
     import torch
 
+    from pestscout.encoders.backbone import Backbone
+
 # The built-in model was made with these weights, whatever the publisher's main branch comes to hold.
 _PINNED_REVISIONS = {DEFAULT_ENCODER: "ed25f3a31f01632728cabb09d1542f84ab7b0056"}
 _IMAGENET_MEAN, _IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
@@ -31,6 +33,8 @@ class Encoder:
     side: int
     mean: tuple[float, ...]
     std: tuple[float, ...]
+    with_map: bool = False
+    """Whether each embedding ends in the last feature map, for the gate."""
 
     def __post_init__(self) -> None:
         if not 16 <= self.side <= 2048:
@@ -58,14 +62,18 @@ class Encoder:
             raise ModelError(f"the weights in {folder} are not those that the model was trained with")
         return folder
 
+    def build_backbone(self) -> "Backbone":
+        from pestscout.encoders.backbone import Backbone
+
+        return Backbone(self, self.side)
+
     def recipe(self) -> Recipe:
         def build() -> "torch.nn.Module":
-            from pestscout.encoders.backbone import Backbone
             from pestscout.encoders.pooling import Embedder
 
-            return Embedder(Backbone(self, self.side))
+            return Embedder(self.build_backbone(), self.with_map)
 
-        return Recipe(f"embedder-1 {self.key}", self.side, build)
+        return Recipe(f"embedder-1 {self.key}" + " with its map" * self.with_map, self.side, build)
 
 
 def resolve_encoder(name: str | os.PathLike[str]) -> Encoder:

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from pestscout.encoders.backbone import Backbone
+from pestscout.examples import MAP_CHANNELS, MAP_SIDE
 
 _BLOCKS_POOLED = 6
 _STAGES_POOLED = 3
@@ -17,9 +18,9 @@ _FOCUS = 0.55
 
 
 class Embedder(nn.Module):
-    def __init__(self, backbone: Backbone) -> None:
+    def __init__(self, backbone: Backbone, with_map: bool = False) -> None:
         super().__init__()
-        self.backbone = backbone
+        self.backbone, self.with_map = backbone, with_map
 
     def forward(self, pixels: Tensor) -> Tensor:
         summary, maps = self.backbone(pixels)
@@ -28,6 +29,10 @@ class Embedder(nn.Module):
         else:
             chosen = maps[-_STAGES_POOLED:]
         parts = [summary, *map(_pool, chosen)]
+        if self.with_map:  # At one size for every encoder; a ResNet's would be 100,000 numbers a specimen.
+            parts.append(
+                functional.adaptive_avg_pool3d(maps[-1][:, None], (MAP_SIDE, MAP_SIDE, MAP_CHANNELS)).flatten(1)
+            )
         return torch.cat([functional.normalize(part, dim=1) for part in parts], dim=1)
 
 

@@ -1,114 +1,204 @@
-"""`evaluate`: choosing the protocol that a guide calls for."""
+"""`evaluate` and `compare`: choosing the protocol that the data calls for."""
 
 import logging
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
+from importlib.metadata import version
 from pathlib import Path
+from typing import Any, Unpack
 
 import numpy as np
 
-from pestscout.defaults import DEFAULT_DETECTOR, DEFAULT_ENCODER, DEFAULT_METHOD
+from pestscout.defaults import DEFAULT_ENCODER, DEFAULT_METHOD
 from pestscout.detectors import DetectorChoice
-from pestscout.encoders.encoder import resolve_encoder
+from pestscout.encoders.encoder import Encoder, resolve_encoder
 from pestscout.errors import GuideError, PestscoutError, look_up
+from pestscout.evaluation import trials
 from pestscout.evaluation.model_scoring import score_model
+from pestscout.evaluation.options import Options, Request, Sweeps
+from pestscout.evaluation.runs import Run, score_runs
 from pestscout.evaluation.scores import Evaluation
-from pestscout.evaluation.zero_shot import dealt_folds, run_folds
 from pestscout.examples import Examples
+from pestscout.formats.benchmarks import read_benchmark
+from pestscout.formats.benchmarks.benchmark import Benchmark
+from pestscout.formats.dealing import with_dealt_splits, with_validation
 from pestscout.formats.guide_folder import read_guide
-from pestscout.guide import Guide, LabelledPhoto
-from pestscout.methods import METHODS
+from pestscout.guide import Fold, Guide
 from pestscout.model import Location, Model, load
+from pestscout.novelty.scorer import parted
 from pestscout.semantics.traits import is_learnable
-from pestscout.training.embedding import BadPhotoHandler, embed_photos, warn_of_bad_photo
-from pestscout.training.merging import merge, without_twins
-from pestscout.training.models import Locations, as_paths, fit_model
+from pestscout.training.embedding import embed_photos
+from pestscout.training.models import as_paths, fit_model
+from pestscout.training.tuning import fine_tune
 
 logger = logging.getLogger(__name__)
 
-_TEST_SHARE = 0.2
-
 
 def evaluate(
-    data: Location,
-    *,
-    model: Model | Location | None = None,
-    method: str = DEFAULT_METHOD,
-    encoder: Location | None = None,
-    detector: str = DEFAULT_DETECTOR,
-    semantics: str = "traits",
-    shots: int = 0,
-    with_guides: Locations = (),
-    on_bad_photo: BadPhotoHandler = warn_of_bad_photo,
+    data: Location, *, model: Model | Location | None = None, method: str = DEFAULT_METHOD, **options: Unpack[Options]
 ) -> Evaluation:
     """Score a finished model on a guide's test split, or train and score a method, borrowing nothing built in.
 
     Args:
-        data: The guide.
+        data: A guide, an xlsa17 folder, or a relative-attributes `data.mat` or `orderings.csv`.
         model: A model, a model file or "builtin". The options for training do not apply to it.
         method: How species are scored.
-        encoder: A timm or transformers image model, by name or as a folder. With a model, a copy of its own.
-        detector: The finder that the guide's boxes train.
-        semantics: What describes a species without photos.
-        shots: Photos of each unseen species that training may use.
-        with_guides: Guides whose species are knowledge, never candidates.
-        on_bad_photo: Called for each photo that cannot be read, which is left out.
+        options: As the command's: see `Options`.
     """
-    look_up("method", method, METHODS)
-    look_up("semantics", semantics, {"traits": None})
-    train_finder = DetectorChoice.of(detector).train
-    if shots < 0:
-        raise PestscoutError("--shots cannot be negative")
-    guide, others = read_guide(Path(data)), [read_guide(path, with_test=False) for path in as_paths(with_guides)]
-    if not any(photo.specimens for photo in guide.photos):
+    if model is None:
+        return compare(data, [method], **options)[0]
+    request = Request(methods=(method,), **options)
+    if request.trains:
+        raise PestscoutError("a finished model is scored as it is: leave out the options for training")
+    guide = _read_scorable(Path(data))
+    if not (has_split := any(photo.split == "test" for photo in guide.photos)):
+        logger.warning("%s has no test split, so all its photos are scored, even any that trained the model", data)
+    tested = [photo for photo in guide.photos if photo.split == "test" or not has_split]
+    loaded = model if isinstance(model, Model) else load(model)
+    loaded = loaded if request.encoder is None else loaded.with_encoder(request.encoder)
+    return replace(score_model(loaded, guide, tested, request.on_bad_photo), data=str(data))
+
+
+def compare(
+    data: Location,
+    methods: Sequence[str] = (DEFAULT_METHOD,),
+    sweeps: Sweeps | None = None,
+    **options: Unpack[Options],
+) -> list[Evaluation]:
+    """As `evaluate`, for several methods on the same folds and features.
+
+    Args:
+        data: As for `evaluate`.
+        methods: Their names.
+        sweeps: Such as `{"batch": [64, 256], "shots": [0, 1, 5]}`. Each setting is varied while the others stay.
+        options: As the command's: see `Options`.
+    """
+    request = Request(methods=[methods] if isinstance(methods, str) else methods, sweeps=sweeps or {}, **options)
+    runs, detector = request.plan(has_photos=True)
+    request.tuning()
+    photos = Path(request.photos) if request.photos else None
+    others = [read_guide(path, with_test=False) for path in as_paths(request.with_guides)]
+    if benchmark := read_benchmark(Path(data), request.semantics, request.features, photos):
+        return _on_benchmark(benchmark, others, replace(request, semantics=benchmark.semantics))
+    look_up("semantics", request.semantics, {"traits": None})
+    if request.photos or request.features or request.protocol == "validation":
+        raise PestscoutError("--photos, --features and --protocol validation are for benchmarks, and this is a guide")
+    guide = _read_scorable(Path(data))
+    specimens = trials.of_guide(guide, others)
+    asks_for_folds = request.folds or request.unseen_only or any(run.shots for run in runs)
+    has_boxes = any(len(photo.xyxy) for photo in guide.photos)
+    suits_folds = guide.folds or (len(specimens.described) >= 4 and not (specimens.has_split or has_boxes))
+    protocol = request.protocol or (
+        "every" if request.unseen else "folds" if asks_for_folds or suits_folds else "split"
+    )
+    if protocol != "split":
+        return _on_folds(specimens, guide.folds if protocol == "folds" else (), protocol, runs, request)
+    if asks_for_folds or request.seeds > 1:
+        raise PestscoutError("--shots, --folds, --seeds and --unseen-only need --protocol folds or every")
+    return _on_split(guide, specimens, runs, detector, request)
+
+
+def _read_scorable(path: Path) -> Guide:
+    guide = read_guide(path)
+    if not guide.photos:
         raise GuideError(guide.root, "there is no labelled photo to score")
-    has_split = any(photo.split == "test" for photo in guide.photos)
-    if model is not None:
-        if shots or others or (method, detector) != (DEFAULT_METHOD, DEFAULT_DETECTOR):
-            raise PestscoutError("a finished model is scored as it is: leave out the options for training")
-        if not has_split:
-            logger.warning("%s has no test split, so all its photos are scored, even any that trained the model", data)
-        tested = [photo for photo in guide.photos if photo.split == "test" or not has_split]
-        loaded = model if isinstance(model, Model) else load(model)
-        return score_model(loaded if encoder is None else loaded.with_encoder(encoder), guide, tested, on_bad_photo)
+    return guide
 
-    photos = guide.photos if has_split else _with_test_split(guide)
-    pictured = {specimen.species for photo in photos for specimen in photo.specimens}
-    described = [kind.name for kind in guide.species if kind.traits and kind.name in pictured]
-    folds = guide.folds or (dealt_folds(described) if len(described) >= 4 and (shots or not has_split) else ())
-    if shots and not folds:
-        raise GuideError(guide.root, "--shots needs folds.csv, or four species with photos and traits to hold out")
-    chosen = resolve_encoder(encoder or DEFAULT_ENCODER)
-    lent = merge([embed_photos(other.species, other.photos, chosen, None, on_bad_photo) for other in others])
-    knowledge = without_twins(lent, guide.species)
-    if folds:
-        examples = embed_photos(guide.species, photos, chosen, None, on_bad_photo)
-        examples = examples.only(np.flatnonzero(examples.photo_counts))
-        is_test = np.array([photo.split == "test" for photo in photos])[examples.photos]
-        means, each_fold = run_folds(guide, folds, examples, is_test, knowledge, method, shots)
-        return Evaluation("folds", method, chosen.name, len(examples.species), len(is_test), **means, folds=each_fold)
 
+def _on_benchmark(benchmark: Benchmark, others: Sequence[Guide], request: Request) -> list[Evaluation]:
+    has_photos = not isinstance(benchmark.samples, np.ndarray)
+    if not has_photos and (request.encoder or request.fine_tune or others):
+        raise GuideError(benchmark.root, "--encoder, --fine-tune and --with need its photos: give them with --photos")
+    protocol = request.protocol or ("split" if benchmark.split and not request.unseen else "every")
+    specimens, folds = trials.of_benchmark(benchmark, protocol, others)
+    return _on_folds(specimens, folds, protocol, request.plan(has_photos=has_photos)[0], request, benchmark.source)
+
+
+def _on_folds(
+    specimens: trials.Specimens,
+    folds: Sequence[Fold],
+    protocol: Any,
+    runs: Sequence[Run],
+    request: Request,
+    features_file: str = "",
+) -> list[Evaluation]:
+    if protocol == "every":
+        folds = trials.every_fold(specimens.described, 2 if request.unseen is None else request.unseen)
+    folds = (folds or trials.dealt_folds(specimens.root, specimens.described))[: request.folds]
+    encoder = None if isinstance(specimens.content, Examples) else _encoder(runs, request)
+    tuning = request.tuning()
+
+    @cache
+    def trial_for(fold: Fold | None) -> trials.Trial:
+        if encoder and tuning:
+            tuned = fine_tune(encoder, trials.seen_training_photos(specimens, fold), tuning)
+            return specimens.embedded(tuned, request.on_bad_photo)
+        return specimens.embedded(encoder, request.on_bad_photo)
+
+    scored = score_runs(runs, folds, lambda fold: trial_for(fold if tuning else None), unseen_only=request.unseen_only)
+    examples = trial_for(folds[0] if tuning else None).examples
+    source, species, count = encoder.name if encoder else features_file, len(examples.species), len(examples.labels)
+    return [
+        Evaluation(
+            protocol, run.choice.name, source, species, count, **figures, **_record(specimens.root, run, request)
+        )
+        for run, figures in zip(runs, scored, strict=True)
+    ]
+
+
+def _on_split(
+    guide: Guide, specimens: trials.Specimens, runs: Sequence[Run], detector: DetectorChoice, request: Request
+) -> list[Evaluation]:
+    """Train on all but the test split, the finder too, and score the finished model."""
+    if any(len(photo.xyxy) for photo in guide.photos):
+        photos = (with_validation if specimens.has_split else with_dealt_splits)(guide.photos)
+    else:
+        marked = zip(guide.photos, specimens.is_test, strict=True)
+        photos = tuple(replace(photo, split="test") if is_test else photo for photo, is_test in marked)
     training = [photo for photo in photos if photo.split != "test"]
-    examples = _learnable(guide, embed_photos(guide.species, training, chosen, None, on_bad_photo), knowledge)
-    finder = train_finder(training, chosen, None)
-    tested = [photo for photo in photos if photo.split == "test"]
-    return score_model(fit_model(examples, chosen, finder, method), guide, tested, on_bad_photo)
-
-
-def _with_test_split(guide: Guide) -> tuple[LabelledPhoto, ...]:
-    """The last fifth of each species' photos, in order of name, becomes the test split."""
-    photos = guide.photos
-    by_species: dict[str, list[int]] = {}
-    for number, photo in enumerate(photos):
-        by_species.setdefault(photo.specimens[0].species if photo.specimens else "", []).append(number)
-    tested = {n for numbers in by_species.values() for n in numbers[max(int(len(numbers) * (1 - _TEST_SHARE)), 1) :]}
-    if not tested:
-        raise GuideError(guide.root, "with one photo a species, none can be set aside for testing")
-    return tuple(replace(photo, split="test") if number in tested else photo for number, photo in enumerate(photos))
-
-
-def _learnable(guide: Guide, examples: Examples, knowledge: Examples) -> Examples:
-    """Without the species that nothing teaches. Their test photos then count as strangers."""
-    joined = examples.with_knowledge(knowledge)
-    if not len(kept := np.flatnonzero(is_learnable(joined)[: joined.candidates])):
+    if not (tested := [photo for photo in photos if photo.split == "test"]):
+        raise GuideError(guide.root, "there are too few different photos to set some aside for testing")
+    plain = chosen = _encoder(runs, request)
+    if tuning := request.tuning():
+        chosen = fine_tune(plain, training, tuning)
+    own = embed_photos(guide.species, training, chosen, None, request.on_bad_photo)
+    knowledge = trials.embed_knowledge(specimens.others, guide.species, chosen, request.on_bad_photo)
+    # The test photos of a species that nothing teaches count as strangers.
+    if not len(kept := np.flatnonzero(is_learnable(own.with_knowledge(knowledge))[: own.candidates])):
         raise GuideError(guide.root, "there is no photo to train on; to score a finished model, give it with -m")
-    return examples.only(kept).with_knowledge(knowledge)
+    examples = own.only(kept).with_knowledge(knowledge)
+    finder = detector.train(training, plain, None, Path(request.plots) if request.plots else None)
+    evaluations = []
+    for run in runs:
+        with_map = run.choice.settings.gate.reads_maps
+        taught = parted(examples, chosen.with_map and not with_map)[0]
+        model = fit_model(taught, replace(chosen, with_map=with_map), finder, run.choice)
+        record = _record(guide.root, run, request)
+        if finder:
+            record["settings"] |= {f"detector.{name}": value for name, value in detector.settings.flat().items()}
+        scored = score_model(model, guide, tested, request.on_bad_photo)
+        evaluations.append(replace(scored, **record, detector=detector.name if finder else None))
+    return evaluations
+
+
+def _encoder(runs: Sequence[Run], request: Request) -> Encoder:
+    with_map = any(run.choice.settings.gate.reads_maps for run in runs)
+    return replace(resolve_encoder(request.encoder or DEFAULT_ENCODER), with_map=with_map)
+
+
+def _record(root: Path, run: Run, request: Request) -> dict[str, Any]:
+    """All that is needed to run it again."""
+    tuning = request.tuning()
+    return {
+        "data": str(root),
+        "semantics": request.semantics,
+        "with_guides": tuple(map(str, as_paths(request.with_guides))),
+        "shots": run.shots,
+        "preset": request.preset,
+        "settings": run.choice.settings.flat()
+        | {f"tuning.{k}": v for k, v in (tuning.flat() if tuning else {}).items()},
+        "seeds": tuple(choice.settings.seed for choice in run.seeded()),
+        "swept": run.swept,
+        "version": version("pestscout"),
+    }

@@ -6,6 +6,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from pestscout.errors import PestscoutError
+
+
+def check_writable(path: Path) -> None:
+    """So that a long job can be refused before it starts."""
+    home = next(parent for parent in path.absolute().parents if parent.exists())
+    if not (home.is_dir() and os.access(home, os.W_OK)):
+        raise PestscoutError(f"{path} cannot be written: {home} is not a folder that you may write to")
+
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:

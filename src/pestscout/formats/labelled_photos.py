@@ -52,7 +52,7 @@ def draw_findings(photo: Photo, findings: Sequence[Finding]) -> Image.Image:
 def text_label(text: str, text_size: int, colour: tuple[int, ...]) -> Image.Image:
     """One line of black text on a colour, in a font that has its characters."""
     text = " ".join(text.encode(errors="replace").decode().split())
-    font = _font(None if text.isascii() else _cjk_font_path(), text_size)
+    font = _font(None if text.isascii() else cjk_font_path(), text_size)
     size = round(font.getlength(text) + text_size / 2), round(text_size * 1.4)
     label = Image.new("RGB", size, colour)
     ImageDraw.Draw(label).text((size[0] / 2, size[1] / 2), text, fill="black", font=font, anchor="mm")
@@ -93,7 +93,7 @@ def _font(path: str | None, size: int) -> ImageFont.FreeTypeFont | ImageFont.Ima
 
 
 @cache
-def _cjk_font_path() -> str | None:
+def cjk_font_path() -> str | None:
     for name in _CJK_FONTS:
         with suppress(OSError):
             return str(ImageFont.truetype(name).path)

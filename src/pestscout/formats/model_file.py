@@ -1,7 +1,6 @@
 """The container of a model: one safetensors file, with everything but the arrays as JSON in its header."""
 
 import json
-import os
 import zlib
 from collections.abc import Mapping
 from pathlib import Path
@@ -13,11 +12,11 @@ from numpy.typing import NDArray
 
 from pestscout.arrays import half_rounded
 from pestscout.errors import ModelError, PestscoutError
-from pestscout.formats.atomic import replacing
+from pestscout.formats.atomic import check_writable, replacing
 from pestscout.formats.photos import PHOTO_SUFFIXES
 from pestscout.formats.tables import TABLE_SUFFIXES
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 Arrays = dict[str, NDArray[Any]]
 
 
@@ -29,9 +28,7 @@ def check_model_path(path: Path) -> None:
         raise PestscoutError(
             f"{path} exists and is named like a photo, a table or an annotation, so it is not replaced"
         )
-    home = next(parent for parent in path.absolute().parents if parent.exists())
-    if not (home.is_dir() and os.access(home, os.W_OK)):
-        raise PestscoutError(f"{path} cannot be written: {home} is not a folder that you may write to")
+    check_writable(path)
 
 
 def write_model_file(path: Path, description: Mapping[str, Any], arrays: Arrays) -> None:

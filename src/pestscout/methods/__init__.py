@@ -1,21 +1,61 @@
 """Ways to score species from an embedding. A method sees embeddings, labels and traits, never pixels."""
 
-from typing import Protocol, Self
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 
-from pestscout.arrays import Floats
+from pestscout.errors import look_up
 from pestscout.examples import Examples
+from pestscout.methods.cvae import Cvae
+from pestscout.methods.dap import Dap
+from pestscout.methods.dem import Dem
+from pestscout.methods.gazsl import Gazsl
+from pestscout.methods.method import Method
+from pestscout.methods.options import MethodSettings, NetworkSettings
 from pestscout.methods.prototypes import Prototypes
+from pestscout.methods.psa import Psa
+from pestscout.methods.relation import Relation, VisualError
+from pestscout.methods.relative import Relative
+from pestscout.methods.sae import Sae
+from pestscout.methods.wgan import CeGzsl, FClswgan, VsaWgan
+
+METHODS: dict[str, type[Method]] = {
+    "prototypes": Prototypes,
+    "vsa-wgan": VsaWgan,
+    "ce-gzsl": CeGzsl,
+    "f-clswgan": FClswgan,
+    "cvae": Cvae,
+    "visual-error": VisualError,
+    "relation": Relation,
+    "dem": Dem,
+    "gazsl": Gazsl,
+    "psa": Psa,
+    "sae": Sae,
+    "dap": Dap,
+    "relative": Relative,
+}
 
 
-class Method(Protocol):
-    """A dataclass whose fields are arrays, which is how it is saved."""
+@dataclass(frozen=True)
+class MethodChoice:
+    name: str
+    settings: MethodSettings
 
     @classmethod
-    def fit(cls, examples: Examples) -> Self:
-        """Every candidate has specimens, learnable traits, or both. The same examples give the same fit."""
+    def of(cls, name: str, preset: str = "default", changes: Mapping[str, object] | None = None) -> "MethodChoice":
+        """Our own method has no paper, and answers to that preset with its defaults."""
+        presets = look_up("method", name, METHODS).presets
+        return cls(name, presets.get(preset, presets["default"]).changed(changes or {}))
 
-    def score(self, embeddings: Floats) -> Floats:
-        """(specimens, candidates), higher for likelier, on any scale: calibration comes after."""
+    def settled(self, examples: Examples) -> "MethodChoice":
+        """With the length of training chosen on validation species, once for all the fits that follow."""
+        if not (isinstance(self.settings, NetworkSettings) and self.settings.patience):
+            return self
+        steps = METHODS[self.name].learner().best_steps(examples, self.settings)  # type: ignore[attr-defined]
+        return replace(self, settings=replace(self.settings, steps=steps, epochs=0, patience=0))
 
+    def steps_for(self, examples: Examples) -> int | None:
+        """None for a method that is no network."""
+        return self.settings.steps_for(len(examples.labels)) if isinstance(self.settings, NetworkSettings) else None
 
-METHODS: dict[str, type[Method]] = {"prototypes": Prototypes}
+    def fit(self, examples: Examples) -> Method:
+        return METHODS[self.name].fit(examples, self.settings)

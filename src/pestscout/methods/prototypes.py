@@ -6,12 +6,13 @@ traits, the process weighs the two.
 """
 
 from dataclasses import dataclass
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 
 from pestscout.arrays import Floats, Integers, half_rounded, unit_rows
 from pestscout.examples import Examples
+from pestscout.methods.options import MethodSettings
 from pestscout.methods.whitening import fit_style, fit_whitening, whiten
 from pestscout.semantics.traits import centred, learnable_table
 
@@ -34,8 +35,10 @@ class Prototypes:
     measured: Floats
     """(photographed species, width), knowledge included."""
 
+    presets: ClassVar = {"default": MethodSettings()}
+
     @classmethod
-    def fit(cls, examples: Examples) -> Self:
+    def fit(cls, examples: Examples, settings: MethodSettings | None = None) -> Self:
         photographed, rows = np.unique(examples.labels, return_inverse=True)
         means = np.stack([examples.embeddings[rows == row].mean(axis=0) for row in range(len(photographed))])
         whitening = half_rounded(fit_whitening(examples.embeddings - means[rows]))

@@ -1,6 +1,6 @@
 """From raw scores to verdicts, with numbers that were fitted beforehand."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +11,7 @@ STRANGER_SHARE = 0.1
 """Confidence is calibrated for a stream in which this share of specimens is of none of the model's species."""
 # Log-odds. A wider lead over the runners-up says nothing more, and a lone candidate's would be infinite.
 _WIDEST_LEAD = 8.0
+OPEN_GATE = np.array([-np.inf, np.inf])
 
 
 class Verdicts(NamedTuple):
@@ -29,10 +30,14 @@ class Calibration:
     """(2, 9): logistic weights on `sureness_terms`, for "it is one of the species" and "if so, the guess is right"."""
     thresholds: Floats
     """The claim from which a guess is named: for species known from photos, and from traits."""
+    gate: Floats = field(default_factory=OPEN_GATE.copy)
+    """Up to the first visual error only species with photos are searched; above the second, only those without."""
 
-    def judge(self, scores: Floats, photo_counts: Integers, allowed: Flags | None = None) -> Verdicts:
+    def judge(
+        self, scores: Floats, photo_counts: Integers, allowed: Flags | None = None, errors: Floats | None = None
+    ) -> Verdicts:
         """Species that are not `allowed` are never guessed, but a specimen that is plainly one of them is unknown."""
-        guesses, terms = self.guess(scores, photo_counts, allowed)
+        guesses, terms = self.guess(scores, photo_counts, allowed, errors)
         confidences, claims = self.weigh(terms)
         from_traits = (photo_counts[guesses] == 0).astype(int)
         return Verdicts(guesses, confidences, claims >= self.thresholds[from_traits])
@@ -49,13 +54,25 @@ class Calibration:
     def standardise(self, scores: Floats) -> Floats:
         return np.asarray((scores - self.score_scale[0]) / self.score_scale[1])
 
-    def guess(self, scores: Floats, photo_counts: Integers, allowed: Flags | None = None) -> tuple[Integers, Floats]:
+    def logits(self, scores: Floats, photo_counts: Integers) -> Floats:
+        return choice_logits(self.choice, self.standardise(scores), evidence_terms(photo_counts))
+
+    def guess(
+        self, scores: Floats, photo_counts: Integers, allowed: Flags | None = None, errors: Floats | None = None
+    ) -> tuple[Integers, Floats]:
         """Each specimen's best guess, and the terms that say how sure it is."""
-        scores, evidence = self.standardise(scores), evidence_terms(photo_counts)
-        logits = choice_logits(self.choice, scores, evidence)
-        guesses = logits.argmax(axis=1)
-        if allowed is not None and not allowed.all():
-            guesses = np.where(allowed, logits, -np.inf).argmax(axis=1)
+        logits, scores, evidence = (
+            self.logits(scores, photo_counts),
+            self.standardise(scores),
+            evidence_terms(photo_counts),
+        )
+        allowed = np.ones(len(photo_counts), dtype=bool) if allowed is None else allowed
+        searched = allowed
+        if errors is not None and len(np.unique(photo_counts[allowed] > 0)) == 2:
+            searched = allowed & np.where(photo_counts, errors[:, None] <= self.gate[1], errors[:, None] > self.gate[0])
+        # The lead is taken over the species that the gate shut out too, so confidence falls where the two disagree.
+        guesses = np.where(searched, logits, -np.inf).argmax(axis=1)
+        if not allowed.all():
             logits[:, ~allowed] += np.log(min(STRANGER_SHARE * allowed.sum() / (~allowed).sum(), 1))
         chosen = np.arange(len(scores)), guesses
         best = logits[chosen]

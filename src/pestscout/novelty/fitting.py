@@ -10,6 +10,7 @@ from scipy.special import expit, log_softmax
 from pestscout.arrays import Flags, Floats
 from pestscout.errors import PestscoutError
 from pestscout.novelty.calibration import STRANGER_SHARE, Calibration, choice_logits, evidence_terms
+from pestscout.novelty.gate_thresholds import fit_thresholds
 from pestscout.novelty.rehearsal import LineUp
 
 LEAST_NAMED = 0.85
@@ -21,7 +22,7 @@ _WITHOUT_SCORE = np.repeat([1, 1, 0], 3)
 _PRIOR_SPREAD = 3.0
 
 
-def fit_calibration(line_ups: Sequence[LineUp]) -> Calibration:
+def fit_calibration(line_ups: Sequence[LineUp], balance: bool = True, gate_thresholds: int = 0) -> Calibration:
     if not line_ups:
         raise PestscoutError(
             "there are too few photos to fit confidence: with no knowledge borrowed from the built-in model, "
@@ -31,9 +32,11 @@ def fit_calibration(line_ups: Sequence[LineUp]) -> Calibration:
     scale = np.array([scores.mean(), max(scores.std(), 1e-6)], dtype=np.float64)
     calibration = Calibration(scale, _PRIOR_CHOICE, _PRIOR_SURENESS, np.zeros(2))
     probes = len(np.unique(np.concatenate([line_up.probe_rows for line_up in line_ups])))
-    calibration = replace(calibration, choice=_fit_choice(calibration, line_ups, probes))
+    calibration = replace(calibration, choice=_fit_choice(calibration, line_ups, probes, balance))
+    if gate_thresholds:
+        calibration = replace(calibration, gate=fit_thresholds(calibration, line_ups, gate_thresholds))
 
-    guessed = [calibration.guess(line_up.scores, line_up.photo_counts) for line_up in line_ups]
+    guessed = [calibration.guess(each.scores, each.photo_counts, errors=each.errors) for each in line_ups]
     terms = np.vstack([terms for _, terms in guessed])
     truth = np.concatenate([line_up.truth for line_up in line_ups])
     right, strange = np.concatenate([guesses for guesses, _ in guessed]) == truth, truth < 0
@@ -53,8 +56,8 @@ def fit_calibration(line_ups: Sequence[LineUp]) -> Calibration:
     return replace(calibration, thresholds=np.array(thresholds))
 
 
-def _fit_choice(calibration: Calibration, line_ups: Sequence[LineUp], probes: int) -> Floats:
-    """A softmax over the players, for the probes that are one of them."""
+def _fit_choice(calibration: Calibration, line_ups: Sequence[LineUp], probes: int, balance: bool) -> Floats:
+    """A softmax over the players, for the probes that are one of them. Without `balance`, only its temperature."""
     prepared = [
         (
             calibration.standardise(each.scores[known]),
@@ -75,9 +78,11 @@ def _fit_choice(calibration: Calibration, line_ups: Sequence[LineUp], probes: in
             errors = np.exp(log_chances)
             errors[true_cells] -= 1
             gradient += np.stack([weights @ (errors * scores), weights @ errors]) @ evidence
-        return total / len(prepared), gradient / len(prepared)
+        return total / len(prepared), gradient * (balance | (_PRIOR_CHOICE > 0)) / len(prepared)
 
-    return _most_probable(loss, _PRIOR_CHOICE, probes)
+    choice = _most_probable(loss, _PRIOR_CHOICE, probes)
+    # A temperature must leave the top score on top.
+    return choice if balance else np.maximum(choice, _PRIOR_CHOICE / 100)
 
 
 def _fit_logistic(terms: Floats, outcomes: Flags, weights: Floats, prior: Floats, probes: int) -> Floats:

@@ -4,7 +4,7 @@ Each round hides some photographed species altogether. They stand in for the can
 for strangers. Others are cut down to a few photos, and the rest give up a share of their photos.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
 
@@ -13,11 +13,11 @@ import numpy as np
 from pestscout.arrays import Flags, Floats, Integers
 from pestscout.examples import Examples
 from pestscout.guide import Species, trait_group
-from pestscout.methods import Method
+from pestscout.methods.options import MOST_ROUNDS
+from pestscout.novelty.scorer import Scorer
 from pestscout.runtime.workers import map_in_order
 from pestscout.semantics.traits import is_described
 
-ROUNDS = 5
 _LINE_UPS_A_ROUND = 8
 _PROBES_A_ROLE = 160
 _FEW_PHOTOS = 5
@@ -39,6 +39,8 @@ class LineUp:
     """Sum to 1 over the players' probes, and to 1 over the strangers."""
     probe_rows: Integers
     """Line-ups share probes; these tell how many different ones there are."""
+    errors: Floats
+    """Each probe's visual error."""
 
 
 @dataclass(frozen=True)
@@ -49,22 +51,23 @@ class _Round:
     probe_rows: Integers
     scores: Floats
     """(probes, all species), NaN for a species with no role."""
+    errors: Floats
 
 
-def rehearse(method: type[Method], examples: Examples) -> list[LineUp]:
+def rehearse(fit: Callable[[Examples], Scorer], examples: Examples, rounds: int = MOST_ROUNDS) -> list[LineUp]:
     rng = np.random.default_rng(0)
     counts = examples.photo_counts
     is_candidate = np.arange(len(counts)) < examples.candidates
     # Dealt like cards, so that each round hides its share both of the candidates and of the knowledge.
     dealt = np.lexsort((rng.random(len(counts)), ~is_candidate, counts == 0))
-    turns = np.argsort(dealt) % ROUNDS
+    turns = np.argsort(dealt) % MOST_ROUNDS
 
     def run_round(number: int) -> list[LineUp]:
         own_rng = np.random.default_rng([1, number])
-        played = _play(method, examples, (turns - number) % ROUNDS, number, own_rng)
+        played = _play(fit, examples, (turns - number) % MOST_ROUNDS, number, own_rng)
         return list(_line_ups(played, examples, own_rng)) if played else []
 
-    line_ups = list(chain.from_iterable(map_in_order(run_round, range(ROUNDS), "Fitting confidence")))
+    line_ups = list(chain.from_iterable(map_in_order(run_round, range(rounds), "Fitting confidence")))
     if line_ups and not any((line_up.truth < 0).any() for line_up in line_ups):
         return line_ups + _made_up_strangers(line_ups)
     return line_ups
@@ -85,14 +88,14 @@ def _roles(photo_counts: Integers) -> Integers:
 
 
 def _play(
-    method: type[Method], examples: Examples, turns: Integers, number: int, rng: np.random.Generator
+    fit: Callable[[Examples], Scorer], examples: Examples, turns: Integers, number: int, rng: np.random.Generator
 ) -> _Round | None:
     counts, labels, ranks = examples.photo_counts, examples.labels, examples.photo_ranks
     real_counts = counts[: examples.candidates]
     roles = _roles(counts)
     hidden = (turns == 0) & (counts > 0) & (np.count_nonzero(counts) > 2)
     # Runs of neighbouring photos are held out together, because neighbours are often shots of one insect.
-    held_out = (ranks * ROUNDS // counts[labels] == number) & (counts[labels] > 1)
+    held_out = (ranks * MOST_ROUNDS // counts[labels] == number) & (counts[labels] > 1)
     if len(few := real_counts[_roles(real_counts) == _FEW]):
         cut = (turns == 1) & (roles == _MANY)
         roles[cut] = _FEW
@@ -112,8 +115,8 @@ def _play(
     cast = np.flatnonzero(roles != _NO_ROLE)
     scores = np.full((held_out.sum(), len(counts)), np.nan, dtype=np.float32)
     training_cast = replace(training.only(cast), stand_ins=int(np.count_nonzero(cast >= examples.candidates)))
-    scores[:, cast] = method.fit(training_cast).score(examples.embeddings[held_out])
-    return _Round(roles, hidden, training.photo_counts, np.flatnonzero(held_out), scores)
+    scores[:, cast], errors = fit(training_cast)(examples.embeddings[held_out])
+    return _Round(roles, hidden, training.photo_counts, np.flatnonzero(held_out), scores, errors)
 
 
 def _described_like(stand_in: Species, real: Species) -> Species:
@@ -156,6 +159,7 @@ def _line_ups(played: _Round, examples: Examples, rng: np.random.Generator) -> I
             places[labels[probes]],
             np.concatenate([known_weights, strange_weights]),
             played.probe_rows[probes],
+            played.errors[probes],
         )
 
 

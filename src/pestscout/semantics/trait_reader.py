@@ -39,7 +39,8 @@ class TraitReader:
         return cls(traits, weights, np.nanmean(targets, axis=0) - centre @ weights)
 
     def read(self, embeddings: Floats) -> Floats:
-        return embeddings @ self.weights + self.intercepts
+        """A feature map at the end of the embeddings is passed over."""
+        return embeddings[..., : len(self.weights)] @ self.weights + self.intercepts
 
     def compare(self, embedding: Floats, species: Species) -> tuple[tuple[str, ...], tuple[str, ...]]:
         """The traits that agree and those that do not, clearest first."""

@@ -8,22 +8,22 @@ from pathlib import Path
 
 import numpy as np
 
-from pestscout.defaults import DEFAULT_DETECTOR, DEFAULT_ENCODER, DEFAULT_METHOD
-from pestscout.detectors import DetectorChoice
+from pestscout.defaults import DEFAULT_DETECTOR, DEFAULT_ENCODER, DEFAULT_METHOD, Preset
 from pestscout.detectors.detector import Detector
 from pestscout.encoders.encoder import Encoder, resolve_encoder
-from pestscout.errors import GuideError, PestscoutError, PhotoError, look_up
+from pestscout.errors import GuideError, PestscoutError, PhotoError
 from pestscout.examples import NO_EXAMPLES, Examples
 from pestscout.formats.guide_folder import read_guide
 from pestscout.formats.species_table import read_traits
 from pestscout.formats.spelling import suggestion, tidy
 from pestscout.guide import Guide, LabelledPhoto, Species, Specimen
 from pestscout.identification import expand_folders
-from pestscout.methods import METHODS
+from pestscout.methods import MethodChoice
 from pestscout.model import Location, Model, load
 from pestscout.naming import Namer
 from pestscout.semantics.traits import is_learnable, learnable_traits
 from pestscout.standard_traits import STANDARD_TRAITS
+from pestscout.training.choices import choose
 from pestscout.training.embedding import BadPhotoHandler, embed_photos, warn_of_bad_photo
 from pestscout.training.merging import borrow, has_twin_in_knowledge, merge
 
@@ -45,6 +45,9 @@ def train(
     encoder: Location = DEFAULT_ENCODER,
     detector: str = DEFAULT_DETECTOR,
     from_scratch: bool = False,
+    preset: Preset = "default",
+    settings: Mapping[str, object] | None = None,
+    plots: Location | None = None,
     on_bad_photo: BadPhotoHandler = warn_of_bad_photo,
 ) -> Model:
     """Make a model that answers with the species of these guides. Their test splits are never read.
@@ -55,31 +58,37 @@ def train(
         encoder: A timm or transformers image model, by name or as a folder.
         detector: The finder that the guides' boxes train.
         from_scratch: Borrow neither the built-in model's finder nor its knowledge of traits.
+        preset: `paper` gives the method and the detector their papers' settings.
+        settings: Changes to the preset, such as `{"steps": 900, "detector.backbone": "resnet18"}`.
+        plots: A folder for a published detector's curves of loss and validation mAP.
         on_bad_photo: Called for each photo that cannot be read, which is left out.
     """
-    look_up("method", method, METHODS)
-    train_finder = DetectorChoice.of(detector).train
+    (choice,), finding = choose([method], detector, preset, settings or {})
     read = [read_guide(path, with_test=False) for path in as_paths(guides)]
     if not read:
         raise PestscoutError("give at least one guide to train on")
     chosen = resolve_encoder(encoder)
     lender = None if from_scratch else load().located(chosen)
     knowledge = NO_EXAMPLES
-    if lender and lender.encoder.digest == chosen.digest:
+    if choice.settings.gate.reads_maps:
+        logger.info(
+            "The gate reads feature maps, which the built-in knowledge lacks, so only these guides teach traits"
+        )
+    elif lender and lender.encoder.digest == chosen.digest:
         chosen, knowledge = lender.encoder, lender.examples
     elif lender:
         logger.info("The built-in knowledge of traits is for another encoder, so only these guides teach traits")
     # Before the long part, so that a guide that cannot work is refused at once.
     _refuse_unlearnable(borrow(merge([_outline(guide) for guide in read]), _without_embeddings(knowledge)), read)
 
-    finder = train_finder(
-        [photo for guide in read for photo in guide.photos], chosen, lender.finder if lender else None
-    )
+    photos = [photo for guide in read for photo in guide.photos]
+    finder = finding.train(photos, chosen, lender.finder if lender else None, Path(plots) if plots else None)
+    chosen = replace(chosen, with_map=choice.settings.gate.reads_maps)
     own = merge([embed_photos(guide.species, guide.photos, chosen, finder, on_bad_photo) for guide in read])
     examples = borrow(own, knowledge)
     _refuse_unlearnable(examples, read)  # Again, since all of a species' photos may have been unreadable.
     _warn_of_idle_traits(examples)
-    return fit_model(examples, chosen, finder, method)
+    return fit_model(examples, chosen, finder, choice)
 
 
 def add(
@@ -119,14 +128,15 @@ def add(
     examples = borrow(own, old.only(range(old.candidates, len(old.species))))
     _refuse_unlearnable(examples, [])
     _warn_of_idle_traits(examples, [species])
-    refitted = fit_model(examples, model.encoder, model.finder, model.namer.method_name)
+    choice = MethodChoice.of(model.namer.method_name, changes=model.namer.settings)
+    refitted = fit_model(examples, model.encoder, model.finder, choice)
     # The refit saw only the kept sample, but each species still rests on all the photos that it was trained on.
     counts = refitted.namer.photo_counts.copy()
     counts[: old.candidates] += model.namer.photo_counts - old.photo_counts[: old.candidates]
     return replace(refitted, namer=replace(refitted.namer, photo_counts=counts))
 
 
-def fit_model(examples: Examples, encoder: Encoder, finder: Detector | None, method: str) -> Model:
+def fit_model(examples: Examples, encoder: Encoder, finder: Detector | None, method: MethodChoice | str) -> Model:
     if len(taught := np.flatnonzero(has_twin_in_knowledge(examples))):
         logger.info(
             "The built-in knowledge was learned from photos of '%s'%s, so this is no test of naming from traits alone",

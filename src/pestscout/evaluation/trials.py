@@ -1,0 +1,145 @@
+"""A guide or a benchmark, made ready for the zero-shot protocol."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import combinations
+from pathlib import Path
+
+import numpy as np
+
+from pestscout.arrays import Flags
+from pestscout.encoders.encoder import Encoder
+from pestscout.errors import GuideError, PestscoutError
+from pestscout.examples import NO_EXAMPLES, Examples
+from pestscout.formats.benchmarks.benchmark import Benchmark
+from pestscout.guide import Fold, Guide, LabelledPhoto, Species, Specimen
+from pestscout.training.embedding import BadPhotoHandler, embed_photos
+from pestscout.training.merging import merge, without_twins
+
+MOST_FOLDS = 5000
+_DEALT_FOLDS = 5
+_TEST_SHARE = 0.2
+
+
+@dataclass(frozen=True)
+class Specimens:
+    """Photos, or features that stand for them. `Examples.photos` index `is_test`."""
+
+    root: Path
+    species: tuple[Species, ...]
+    content: Examples | Sequence[LabelledPhoto]
+    is_test: Flags
+    has_split: bool
+    """Whether the data itself sets its test photos aside. If not, they train for T1."""
+    others: Sequence[Guide] = ()
+    """Knowledge."""
+
+    @property
+    def described(self) -> list[str]:
+        """The species that could be held out: those with both photos and traits."""
+        if isinstance(self.content, Examples):
+            pictured = {self.species[label].name for label in np.unique(self.content.labels)}
+        else:
+            pictured = {specimen.species for photo in self.content for specimen in photo.specimens}
+        return [kind.name for kind in self.species if kind.traits and kind.name in pictured]
+
+    def embedded(self, encoder: Encoder | None, on_bad_photo: BadPhotoHandler) -> "Trial":
+        examples, knowledge = self.content, NO_EXAMPLES
+        if not isinstance(examples, Examples):
+            assert encoder
+            knowledge = embed_knowledge(self.others, self.species, encoder, on_bad_photo)
+            examples = embed_photos(self.species, examples, encoder, None, on_bad_photo)
+        examples = examples.only(np.flatnonzero(examples.photo_counts))
+        has_maps = bool(encoder and encoder.with_map)
+        return Trial(self.root, examples, self.is_test[examples.photos], self.has_split, knowledge, has_maps)
+
+
+@dataclass(frozen=True)
+class Trial:
+    root: Path
+    examples: Examples
+    is_test: Flags
+    """For each specimen."""
+    has_split: bool
+    knowledge: Examples = field(default=NO_EXAMPLES)
+    has_maps: bool = False
+
+
+def embed_knowledge(
+    guides: Sequence[Guide], tested: Sequence[Species], encoder: Encoder, on_bad_photo: BadPhotoHandler
+) -> Examples:
+    lent = merge([embed_photos(guide.species, guide.photos, encoder, None, on_bad_photo) for guide in guides])
+    return without_twins(lent, tested)
+
+
+def of_guide(guide: Guide, others: Sequence[Guide]) -> Specimens:
+    is_test = np.array([photo.split == "test" for photo in guide.photos])
+    if not (has_split := bool(is_test.any())):
+        is_test = _last_fifth(
+            guide.root, [each.specimens[0].species if each.specimens else "" for each in guide.photos]
+        )
+    return Specimens(guide.root, guide.species, guide.photos, is_test, has_split, others)
+
+
+def of_benchmark(benchmark: Benchmark, protocol: str, others: Sequence[Guide]) -> tuple[Specimens, list[Fold]]:
+    """With its own fold, if the protocol is `split` or `validation`."""
+    labels, split, species = benchmark.labels, benchmark.split, benchmark.species
+    rows, folds = np.arange(len(labels)), []
+    if protocol in ("split", "validation"):
+        if split is None or not (unseen := split.unseen_test if protocol == "split" else split.validation).any():
+            raise GuideError(benchmark.root, f"it gives no classes for --protocol {protocol}; choose folds or every")
+        rows = np.flatnonzero(split.training | (split.seen_test | split.unseen_test) & (protocol == "split"))
+        folds = [Fold("0", "0", tuple(species[label].name for label in np.unique(labels[unseen])))]
+    is_test = (
+        split.seen_test[rows] if split and protocol == "split" else _last_fifth(benchmark.root, labels[rows].tolist())
+    )
+    content: Examples | list[LabelledPhoto]
+    if isinstance(benchmark.samples, np.ndarray):
+        content = Examples(species, len(species), benchmark.samples[rows], labels[rows], np.arange(len(rows)))
+    else:
+        content = [
+            LabelledPhoto(benchmark.samples[row], (Specimen(species[labels[row]].name),)) for row in rows.tolist()
+        ]
+    return Specimens(benchmark.root, species, content, is_test, bool(folds), others), folds
+
+
+def dealt_folds(root: Path, names: Sequence[str]) -> list[Fold]:
+    """Up to five folds of at least two species."""
+    if len(names) < 4:
+        raise GuideError(root, "this needs folds.csv, or four species with photos and traits to hold out")
+    shuffled = [names[index] for index in np.random.default_rng(0).permutation(len(names))]
+    count = min(_DEALT_FOLDS, len(names) // 2)
+    return [Fold("0", str(number), tuple(shuffled[number::count])) for number in range(count)]
+
+
+def every_fold(names: Sequence[str], unseen: int) -> list[Fold]:
+    if not 2 <= unseen <= len(names) - 2:
+        raise PestscoutError(f"of {len(names)} species with photos and traits, two or more must be seen and two unseen")
+    if (count := math.comb(len(names), unseen)) > MOST_FOLDS:
+        raise PestscoutError(
+            f"{unseen} of {len(names)} species can be chosen in {count:,} ways; the limit is {MOST_FOLDS:,}"
+        )
+    return [Fold("0", str(number), chosen) for number, chosen in enumerate(combinations(names, unseen))]
+
+
+def seen_training_photos(specimens: Specimens, fold: Fold | None) -> list[LabelledPhoto]:
+    """What fine-tuning may see: no test photo, and none that shows an unseen species."""
+    assert not isinstance(specimens.content, Examples)
+    unseen = set(fold.unseen if fold else ())
+    return [
+        photo
+        for photo, is_test in zip(specimens.content, specimens.is_test, strict=True)
+        if not is_test and unseen.isdisjoint(each.species for each in photo.specimens)
+    ]
+
+
+def _last_fifth(root: Path, species: Sequence[object]) -> Flags:
+    """Of each species' photos, in their order."""
+    by_species: dict[object, list[int]] = {}
+    for number, kind in enumerate(species):
+        by_species.setdefault(kind, []).append(number)
+    tested = [n for numbers in by_species.values() for n in numbers[max(int(len(numbers) * (1 - _TEST_SHARE)), 1) :]]
+    if not tested:
+        raise GuideError(root, "with one photo a species, none can be set aside for testing")
+    return np.isin(np.arange(len(species)), tested)

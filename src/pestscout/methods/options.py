@@ -1,0 +1,91 @@
+"""The settings that methods share. docs/methods.md says what each does."""
+
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+from annotated_types import Ge, Le, Lt
+
+from pestscout.errors import PestscoutError
+from pestscout.settings import Count, Positive, Settings, Weight, Whole
+
+MOST_ROUNDS = 5
+# In hidden units times rows. Below this, cores do more on a network each than on one together.
+_LARGE_LAYER = 2**19
+
+
+@dataclass(frozen=True, kw_only=True)
+class SpaceSettings(Settings):
+    space: Literal["whitened", "minmax", "plain"] = "whitened"
+    width: Whole = 0
+    """Principal components kept of the whitened space; 0 leaves it to the number of species."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrainingSettings(SpaceSettings):
+    hidden: Count = 256
+    batch: Count = 128
+    rate: Positive = 1e-3
+    momentum: Annotated[float, Ge(0), Lt(1)] = 0.9
+    decay: Weight = 0.0
+    steps: Count = 500
+    epochs: Whole = 0
+    """Takes the place of `steps` unless it is 0."""
+
+    def steps_for(self, rows: int) -> int:
+        return self.epochs * -(-rows // self.batch) or self.steps
+
+    @property
+    def is_large(self) -> bool:
+        return self.hidden * self.batch >= _LARGE_LAYER
+
+
+@dataclass(frozen=True, kw_only=True)
+class GateSettings(TrainingSettings):
+    thresholds: Annotated[int, Ge(0), Le(2)] = 0
+    """With 0 there is no gate."""
+    discriminator: bool = True
+    second_encoder: bool = True
+    feature_map: bool = False
+    """Read the backbone's last feature map where there are photos, and not the embedding."""
+    latent: Count = 100
+    reconstruction_weight: Weight = 50.0
+    latent_weight: Weight = 1.0
+    matching_weight: Weight = 1.0
+    noise: Weight = 0.0
+    momentum: Annotated[float, Ge(0), Lt(1)] = 0.5
+
+    def __post_init__(self) -> None:
+        if not (self.discriminator or self.second_encoder):
+            raise PestscoutError("the gate needs its discriminator or its second encoder to measure an error")
+
+    @property
+    def reads_maps(self) -> bool:
+        return bool(self.thresholds and self.feature_map)
+
+
+@dataclass(frozen=True, kw_only=True)
+class MethodSettings(Settings):
+    seed: Annotated[int, Ge(0), Lt(2**32)] = 0
+    balance: bool = True
+    """Put species with and without photos on one scale, on validation species. The papers take the top score."""
+    rounds: Annotated[int, Ge(1), Le(MOST_ROUNDS)] = MOST_ROUNDS
+    """Of rehearsal. Each fits the method once more."""
+    gate: GateSettings = GateSettings()
+
+    @property
+    def is_large(self) -> bool:
+        """Whether one fit can keep all cores busy."""
+        return False
+
+
+@dataclass(frozen=True, kw_only=True)
+class LinearSettings(SpaceSettings, MethodSettings):
+    pass
+
+
+@dataclass(frozen=True, kw_only=True)
+class NetworkSettings(TrainingSettings, MethodSettings):
+    patience: Whole = 4
+    """Checks on validation species that may pass without a gain before training stops; 0 runs the whole schedule."""
+    trait_noise: Weight = 0.6
+    """Jitter on the class vectors in training. With few species a network would otherwise learn them by heart."""
