@@ -15,7 +15,7 @@ from pestscout.methods.networks.bench import Bench
 from pestscout.methods.options import GateSettings
 from pestscout.naming import Namer
 from pestscout.novelty.calibration import Calibration
-from pestscout.novelty.gate_thresholds import fit_thresholds
+from pestscout.novelty.gate_thresholds import LEVELS, fit_thresholds
 from pestscout.novelty.gate_training import Rebuilder, train_gate
 from pestscout.novelty.rehearsal import LineUp
 
@@ -54,31 +54,34 @@ def test_losses_and_errors_on_a_map_are_the_formulas(invent, second_encoder):
 
 
 def test_the_error_chooses_which_species_are_searched():
-    gated, counts = replace(PLAIN, gate=np.array([1.0, 2.0])), np.array([5, 5, 0, 0])
+    gated, counts = replace(PLAIN, gate=np.array([1.0, 2.0, 0])), np.array([5, 5, 0, 0])
     scores = np.array([[1, 2, 9, 3], [1, 2, 9, 3], [9, 2, 1, 3], [9, 2, 1, 3]])
     errors = np.array([0.5, 1.5, 1.5, 2.5])
     assert gated.judge(scores, counts, errors=errors).guesses.tolist() == [1, 2, 0, 3]
     assert gated.judge(scores, counts, counts == 0, errors).guesses.tolist() == [2, 2, 3, 3]
 
 
-@settings(max_examples=10)
-@given(st.integers(0, 1000), st.sampled_from([1, 2]))
-def test_thresholds_give_the_best_h(seed, count):
+def test_a_ramp_tips_the_odds_between_the_thresholds():
+    gated, scores = replace(PLAIN, gate=np.array([0.0, 4.0, 1])), np.array([[1.0, 0]] * 2)
+    # The odds are 2.9 / 1.1 and 3 / 1, on either side of e.
+    assert gated.judge(scores, np.array([5, 0]), errors=np.array([2.9, 3])).guesses.tolist() == [0, 1]
+
+
+@settings(max_examples=4)
+@given(st.integers(0, 1000), st.sampled_from([1, 2]), st.booleans())
+def test_thresholds_give_the_best_h(seed, count, ramp):
     rng = np.random.default_rng(seed)
     truth, counts = np.arange(16) % 4, np.array([5, 5, 0, 0])
     scores, errors = np.eye(4)[truth] + rng.normal(size=(16, 4)), (truth > 1) + rng.normal(size=16)
 
     def h(gate):
-        right = replace(PLAIN, gate=np.array(gate)).judge(scores, counts, errors=errors).guesses == truth
-        return 2 * right[truth > 1].mean() * right[truth < 2].mean() / max(2 * right.mean(), 1e-9)
+        right = replace(PLAIN, gate=np.array(gate)).guess(scores, counts, errors=errors)[0] == truth
+        return right[truth > 1].mean() * right[truth < 2].mean() / max(right.mean(), 1e-9)
 
     line_up = LineUp(scores, counts, truth, np.ones(16) / 16, np.arange(16), errors)
-    pairs = [
-        pair
-        for pair in combinations_with_replacement([-np.inf, *sorted(errors)], 2)
-        if count == 2 or len(set(pair)) == 1
-    ]
-    assert h(fit_thresholds(PLAIN, [line_up], count)) == pytest.approx(max(map(h, pairs)))
+    gates = [(*pair, ramp) for pair in combinations_with_replacement(LEVELS, 2) if count == 2 or pair[0] == pair[1]]
+    fitted = fit_thresholds(PLAIN, [line_up], GateSettings(thresholds=count, ramp=ramp))
+    assert h(fitted) == pytest.approx(max(map(h, gates)))
 
 
 def test_the_gate_cures_another_methods_bias_towards_seen_species(invent):
@@ -87,7 +90,9 @@ def test_the_gate_cures_another_methods_bias_towards_seen_species(invent):
     def unseen_right(thresholds):
         changes = {"balance": False, "rounds": 2, "gate.thresholds": thresholds, "gate.steps": 150, "gate.hidden": 64}
         right = (
-            Namer.fit(invent(COUNTS), MethodChoice.of("psa", changes=changes | {"shrinkage": 1})).judge(probes.embeddings).guesses
+            Namer.fit(invent(COUNTS), MethodChoice.of("psa", changes=changes | {"shrinkage": 1}))
+            .judge(probes.embeddings)
+            .guesses
             == probes.labels
         )
         assert right[probes.labels >= 4].mean() > 0.8

@@ -40,14 +40,14 @@ class Namer:
         counts, settings = examples.photo_counts[: examples.candidates], asked.settings
         vectors, _ = parted(examples, settings.gate.reads_maps)
         # Where all species have photos, or none has, there is nothing for a gate to part.
-        thresholds = settings.gate.thresholds * bool(counts.any() and not counts.all())
+        gate = settings.gate if settings.gate.thresholds and counts.any() and not counts.all() else None
         with one_blas_thread():
             choice = asked.settled(vectors)
 
             def fit(training: Examples) -> Scorer:
-                return Scorer.fit(choice, training, gated=bool(thresholds))
+                return Scorer.fit(choice, training, gated=bool(gate))
 
-            calibration = fit_calibration(rehearse(fit, examples, settings.rounds), settings.balance, thresholds)
+            calibration = fit_calibration(rehearse(fit, examples, settings.rounds), settings.balance, gate)
             reader = TraitReader.fit(vectors) if explain and not counts.all() else None
             species = examples.species[: len(counts)]
             return cls(species, counts, asked.name, settings.flat(), fit(examples), calibration, reader)

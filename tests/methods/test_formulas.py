@@ -191,7 +191,7 @@ def test_gaussian_scores_are_log_densities(examples):
     densities = [
         multivariate_normal(mean, covariance).logpdf(probes) for mean in class_means(strengths, lessons.classes)
     ]
-    assert np.ptp(fitted.score(examples.embeddings)[:, 2:] - np.transpose(densities)) < 0.01
+    assert np.ptp(fitted.score(examples.embeddings)[:, 2:] - np.transpose(densities), axis=1).max() < 0.01
 
 
 def test_ranking_loss_and_its_gradient():

@@ -44,7 +44,7 @@ def gather_exhibits(tested: Examples, is_unseen: Flags, scorer: Scorer, namer: N
     errors = None
     if namer and namer.scorer.gate:
         values, of_unseen = namer.scorer(tested.embeddings)[1], is_unseen[tested.labels]
-        errors = VisualErrors(values[~of_unseen], values[of_unseen], namer.calibration.gate)
+        errors = VisualErrors(values[~of_unseen], values[of_unseen], namer.calibration.gate[:2])
     return Exhibits(tested.species, is_unseen, _cloud(tested, is_unseen, scorer), errors)
 
 

@@ -5,7 +5,7 @@ from typing import Literal, Self
 
 import numpy as np
 
-from pestscout.arrays import Floats, squared_distances
+from pestscout.arrays import Floats
 from pestscout.methods.lessons import Lessons, Space, class_means
 from pestscout.methods.options import LinearSettings
 from pestscout.settings import Positive
@@ -39,11 +39,14 @@ class Gaussians(Space):
         columns = zip(table.T, table[lessons.seen].T, means.T, strict=True)
         centres = np.stack([place(*column) for column in columns], axis=1)
         centres[lessons.seen] = means
+        # One temperature for all fits, so that a calibration from rehearsal holds for the last of them.
+        whitening /= max(np.sqrt(np.square(means @ whitening).sum(axis=1).mean()), 1e-6)
         whitened = (each @ whitening for each in (reader, centres[: lessons.candidates]))
         return cls(*lessons.space.arrays().values(), *(each.astype(np.float32) for each in whitened))
 
     def score(self, embeddings: Floats) -> Floats:
-        return squared_distances(self.features(embeddings) @ self.reader, self.centres) / -2
+        """Less the term that all species share, which would only blur calibration."""
+        return np.asarray(self.features(embeddings) @ self.reader @ self.centres.T - np.square(self.centres).sum(1) / 2)
 
 
 def place_midway(ranks: Floats, seen_ranks: Floats, seen_means: Floats) -> Floats:

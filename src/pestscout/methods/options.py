@@ -43,6 +43,8 @@ class TrainingSettings(SpaceSettings):
 class GateSettings(TrainingSettings):
     thresholds: Annotated[int, Ge(0), Le(2)] = 0
     """With 0 there is no gate."""
+    ramp: bool = True
+    """Between two thresholds, let the error tip the odds. The paper searches all species there alike."""
     discriminator: bool = True
     second_encoder: bool = True
     feature_map: bool = False
@@ -51,7 +53,10 @@ class GateSettings(TrainingSettings):
     reconstruction_weight: Weight = 50.0
     latent_weight: Weight = 1.0
     matching_weight: Weight = 1.0
-    noise: Weight = 0.0
+    noise: Weight = 1.0
+    """Added to the latents in training, in their own spreads, so that the decoder makes only what it has seen."""
+    rate: Positive = 3e-3
+    steps: Count = 1000
     momentum: Annotated[float, Ge(0), Lt(1)] = 0.5
 
     def __post_init__(self) -> None:

@@ -21,7 +21,7 @@ class RelationSettings(NetworkSettings):
 
 
 # Unbalanced, as published: the gate is the other cure for the same bias, and these two are there to be compared.
-_DEFAULT = RelationSettings(hidden=128, batch=64, rate=4e-3, steps=1500, balance=False)
+_DEFAULT = RelationSettings(batch=64, steps=800, balance=False)
 _PAPER = RelationSettings(
     space="minmax",
     hidden=1200,
@@ -85,7 +85,15 @@ class VisualError(Relation):
             _PAPER,
             loss="softmax",
             gate=GateSettings(
-                thresholds=2, feature_map=True, space="minmax", hidden=512, batch=64, rate=2e-4, epochs=15, noise=0
+                thresholds=2,
+                ramp=False,
+                feature_map=True,
+                space="minmax",
+                hidden=512,
+                batch=64,
+                rate=2e-4,
+                epochs=15,
+                noise=0,
             ),
         ),
     }

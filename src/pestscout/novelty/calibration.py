@@ -11,7 +11,9 @@ STRANGER_SHARE = 0.1
 """Confidence is calibrated for a stream in which this share of specimens is of none of the model's species."""
 # Log-odds. A wider lead over the runners-up says nothing more, and a lone candidate's would be infinite.
 _WIDEST_LEAD = 8.0
-OPEN_GATE = np.array([-np.inf, np.inf])
+# In log-odds too: more than any lead, but finite, so that `--only` can still ask for the other side.
+_SHUT = 1e6
+OPEN_GATE = np.array([-np.inf, np.inf, 0])
 
 
 class Verdicts(NamedTuple):
@@ -31,7 +33,7 @@ class Calibration:
     thresholds: Floats
     """The claim from which a guess is named: for species known from photos, and from traits."""
     gate: Floats = field(default_factory=OPEN_GATE.copy)
-    """Up to the first visual error only species with photos are searched; above the second, only those without."""
+    """The lower and the upper threshold, and whether there is a ramp between them: see `gate_shifts`."""
 
     def judge(
         self, scores: Floats, photo_counts: Integers, allowed: Flags | None = None, errors: Floats | None = None
@@ -67,11 +69,9 @@ class Calibration:
             evidence_terms(photo_counts),
         )
         allowed = np.ones(len(photo_counts), dtype=bool) if allowed is None else allowed
-        searched = allowed
-        if errors is not None and len(np.unique(photo_counts[allowed] > 0)) == 2:
-            searched = allowed & np.where(photo_counts, errors[:, None] <= self.gate[1], errors[:, None] > self.gate[0])
-        # The lead is taken over the species that the gate shut out too, so confidence falls where the two disagree.
-        guesses = np.where(searched, logits, -np.inf).argmax(axis=1)
+        shifts = 0 if errors is None else gate_shifts(self.gate, errors)[:, None] * (photo_counts == 0)
+        # The lead is taken without the gate's say, so confidence falls where the gate and the method disagree.
+        guesses = np.where(allowed, logits + shifts, -np.inf).argmax(axis=1)
         if not allowed.all():
             logits[:, ~allowed] += np.log(min(STRANGER_SHARE * allowed.sum() / (~allowed).sum(), 1))
         chosen = np.arange(len(scores)), guesses
@@ -79,6 +79,18 @@ class Calibration:
         logits[chosen] = -np.inf
         leads = np.minimum(best - np.logaddexp.reduce(logits, axis=1), _WIDEST_LEAD)
         return guesses, sureness_terms(leads, scores[chosen], evidence[guesses])
+
+
+def gate_shifts(gate: Floats, errors: Floats) -> Floats:
+    """What each visual error adds to the log-odds of the species without photos.
+
+    Up to the lower threshold they are shut out, and above the upper all others are. In between the paper adds nothing;
+    a ramp adds the log-odds of the error's place between the two.
+    """
+    lower, upper, has_ramp = gate
+    shifts, between = np.where(errors > lower, _SHUT, -_SHUT), (errors > lower) & (errors < upper)
+    shifts[between] = np.log((errors[between] - lower) / (upper - errors[between])) if has_ramp else 0
+    return shifts
 
 
 def evidence_terms(photo_counts: Integers) -> Floats:

@@ -9,6 +9,7 @@ from scipy.special import expit, log_softmax
 
 from pestscout.arrays import Flags, Floats
 from pestscout.errors import PestscoutError
+from pestscout.methods.options import GateSettings
 from pestscout.novelty.calibration import STRANGER_SHARE, Calibration, choice_logits, evidence_terms
 from pestscout.novelty.gate_thresholds import fit_thresholds
 from pestscout.novelty.rehearsal import LineUp
@@ -22,7 +23,7 @@ _WITHOUT_SCORE = np.repeat([1, 1, 0], 3)
 _PRIOR_SPREAD = 3.0
 
 
-def fit_calibration(line_ups: Sequence[LineUp], balance: bool = True, gate_thresholds: int = 0) -> Calibration:
+def fit_calibration(line_ups: Sequence[LineUp], balance: bool = True, gate: GateSettings | None = None) -> Calibration:
     if not line_ups:
         raise PestscoutError(
             "there are too few photos to fit confidence: with no knowledge borrowed from the built-in model, "
@@ -33,8 +34,8 @@ def fit_calibration(line_ups: Sequence[LineUp], balance: bool = True, gate_thres
     calibration = Calibration(scale, _PRIOR_CHOICE, _PRIOR_SURENESS, np.zeros(2))
     probes = len(np.unique(np.concatenate([line_up.probe_rows for line_up in line_ups])))
     calibration = replace(calibration, choice=_fit_choice(calibration, line_ups, probes, balance))
-    if gate_thresholds:
-        calibration = replace(calibration, gate=fit_thresholds(calibration, line_ups, gate_thresholds))
+    if gate:
+        calibration = replace(calibration, gate=fit_thresholds(calibration, line_ups, gate))
 
     guessed = [calibration.guess(each.scores, each.photo_counts, errors=each.errors) for each in line_ups]
     terms = np.vstack([terms for _, terms in guessed])

@@ -1,41 +1,41 @@
 """Choosing the gate's thresholds from what it did in rehearsal."""
 
 from collections.abc import Sequence
+from itertools import combinations
 
 import numpy as np
 
 from pestscout.arrays import Floats
-from pestscout.novelty.calibration import OPEN_GATE, Calibration
+from pestscout.methods.options import GateSettings
+from pestscout.novelty.calibration import OPEN_GATE, Calibration, gate_shifts
 from pestscout.novelty.rehearsal import LineUp
 
-_LEVELS = 40
+LEVELS = np.linspace(-6, 8, 57)
+"""In spreads above the usual error. The outer ones part nothing, but set where a ramp lies and how steep it is."""
 
 
-def fit_thresholds(calibration: Calibration, line_ups: Sequence[LineUp], count: int) -> Floats:
-    """The one or two errors that give the best H. With one, the lower and the upper are the same."""
+def fit_thresholds(calibration: Calibration, line_ups: Sequence[LineUp], settings: GateSettings) -> Floats:
+    """The `Calibration.gate` that gives the best H. With one threshold, the lower and the upper are the same."""
     rows = []
     for each in line_ups:
-        logits, is_unseen, known = (
-            calibration.logits(each.scores, each.photo_counts),
-            each.photo_counts == 0,
-            each.truth >= 0,
-        )
+        logits, is_unseen = calibration.logits(each.scores, each.photo_counts), each.photo_counts == 0
         if is_unseen.any() and not is_unseen.all():
-            searches = (np.where(searched, logits, -np.inf) for searched in (~is_unseen, True, is_unseen))
-            right = [search.argmax(axis=1) == each.truth for search in searches]
-            rows.append(np.stack([each.errors, each.weights, is_unseen[each.truth], *right])[:, known])
+            seen, unseen = (np.where(searched, logits, -np.inf) for searched in (~is_unseen, is_unseen))
+            # Whether it would be right if the gate sent it to its own side.
+            right = np.where(is_unseen[each.truth], unseen.argmax(axis=1), seen.argmax(axis=1)) == each.truth
+            columns = each.errors, seen.max(axis=1) - unseen.max(axis=1), is_unseen[each.truth], each.weights, right
+            rows.append(np.stack(columns)[:, each.truth >= 0])
     if not rows:
         return OPEN_GATE
-    errors, weights, unseen, *right = np.hstack(rows)
-    levels = np.concatenate([[-np.inf], np.quantile(errors, np.arange(1, _LEVELS) / _LEVELS), [np.inf]])
-    below = errors <= levels[:, None]
+    errors, leads, of_unseen, weights, right = np.hstack(rows)
+    u_shares, s_shares = (
+        right * each / max(each.sum(), 1e-12) for each in (weights * of_unseen, weights * (1 - of_unseen))
+    )
 
-    def accuracies(group: Floats) -> Floats:
-        """(lower, upper)"""
-        among_seen, among_all, among_unseen = (np.array(right) * group / max(group.sum(), 1e-12)) @ below.T
-        return np.asarray((among_seen - among_all)[:, None] + among_all + among_unseen[-1] - among_unseen)
+    def h(gate: Floats) -> float:
+        sent_to_unseen = gate_shifts(gate, errors) > leads
+        u, s = u_shares @ sent_to_unseen, s_shares @ ~sent_to_unseen
+        return float(2 * u * s / max(u + s, 1e-12))
 
-    u, s = accuracies(weights * unseen), accuracies(weights * (1 - unseen))
-    possible = np.eye(len(levels), dtype=bool) if count == 1 else ~np.tri(len(levels), k=-1, dtype=bool)
-    merit = np.where(possible, u * s / np.maximum(u + s, 1e-12), -1)
-    return levels[list(np.unravel_index(merit.argmax(), merit.shape))]
+    pairs = [*zip(LEVELS, LEVELS, strict=True), *(combinations(LEVELS, 2) if settings.thresholds == 2 else ())]
+    return max((np.array([*pair, settings.ramp]) for pair in pairs), key=h)

@@ -51,10 +51,14 @@ class Rebuilder:
         self.descend = bench.descent(self.encoder, self.decoder, self.cell_decoder, self.second)
         self.descend_discriminator = bench.descent(self.discriminator)
 
-    def rebuild(self, features: Tensor) -> tuple[Tensor, Tensor]:
+    def rebuild(self, features: Tensor, noise: float = 0) -> tuple[Tensor, Tensor]:
         """The latents, and the copy."""
         latents = self.encoder(features)
-        hidden = functional.leaky_relu(self.decoder(latents), LEAK).unflatten(1, (self.cells, -1))
+        blurred = latents
+        if noise:
+            spread = latents.var(dim=0, correction=0).mean().add(1e-12).sqrt()
+            blurred = latents + noise * spread * self.bench.normal(*latents.shape)
+        hidden = functional.leaky_relu(self.decoder(blurred), LEAK).unflatten(1, (self.cells, -1))
         return latents, as_features(self.bench, self.cell_decoder(hidden).flatten(1))
 
     def generator_loss(self, real: Tensor, latents: Tensor, rebuilt: Tensor) -> Tensor:
@@ -74,8 +78,7 @@ class Rebuilder:
 
     def step(self) -> Tensor:
         real, _ = self.bench.batch(self.settings.batch)
-        noise = self.settings.noise
-        latents, rebuilt = self.rebuild(real + noise * self.bench.normal(*real.shape) if noise else real)
+        latents, rebuilt = self.rebuild(real, self.settings.noise)
         loss = self.descend(self.generator_loss(real, latents, rebuilt))
         if self.settings.discriminator:
             self.descend_discriminator(self.discriminator_loss(real, rebuilt.detach()))

@@ -10,6 +10,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties, fontManager
+from matplotlib.text import Annotation
+from matplotlib.transforms import Bbox
 from PIL import Image
 from sklearn.manifold import TSNE
 
@@ -23,6 +25,7 @@ from pestscout.semantics.traits import centred, trait_table
 _SEEN, _UNSEEN = "#2b6cb0", "#dd6b20"
 # Beyond this many, names would overlap.
 _MOST_NAMES = 70
+_SIDES = ((0, 8, "center"), (0, -9, "center"), (5, 0, "left"), (-5, 0, "right"))
 
 
 class Plot(NamedTuple):
@@ -155,19 +158,36 @@ def _confusion(counts: Integers, exhibits: Exhibits) -> Figure:
 
 
 def _class_vectors(table: Floats, exhibits: Exhibits) -> Figure:
-    figure, (panel,) = _axes(8, 5.5)
+    figure, (panel,) = _axes(11, 6.5)
     places = _flattened(centred(table, table))
     for name, rows, colour in (
         ("seen", ~exhibits.is_unseen, _SEEN),
         ("unseen in the first fold", exhibits.is_unseen, _UNSEEN),
     ):
         _dots(panel, places[rows], s=22, color=colour, label=name)
-    for kind, place in zip(exhibits.species, places.tolist() if len(places) <= _MOST_NAMES else (), strict=False):
-        panel.annotate(kind.name, place, xytext=(0, 5), textcoords="offset points", fontsize=8, ha="center")
     panel.set(xticks=[], yticks=[])
     panel.margins(0.1)
     figure.legend(frameon=False, loc="outside lower center", ncols=2)
+    if len(places) <= _MOST_NAMES:
+        figure.draw_without_rendering()  # Settles the layout, so that names can be measured.
+        _label_dots(panel, places, [kind.name for kind in exhibits.species])
     return figure
+
+
+def _label_dots(panel: Axes, places: Floats, names: Sequence[str]) -> None:
+    """Each name goes to the first side of its dot where it covers the fewest others."""
+    taken: list[Bbox] = []
+    for name, place in zip(names, places.tolist(), strict=True):
+        label = panel.annotate(
+            name, place, (0, 0), textcoords="offset points", fontsize=8, va="center", in_layout=False
+        )
+
+        def overlaps(side: tuple[int, int, str], label: Annotation = label) -> int:
+            label.set(position=side[:2], ha=side[2])
+            return int(label.get_window_extent().count_overlaps(taken))
+
+        overlaps(min(_SIDES, key=overlaps))
+        taken.append(label.get_window_extent())
 
 
 def _heat_map(table: Floats, traits: Sequence[str], exhibits: Exhibits) -> Figure:

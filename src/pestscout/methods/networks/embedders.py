@@ -1,7 +1,5 @@
 """Training the two methods that lift class vectors to the features' space: the relation network, and DEM."""
 
-import math
-
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -31,8 +29,10 @@ class RelationNetwork(_Lifter):
     def __init__(self, bench: Bench, settings: RelationSettings) -> None:
         super().__init__(bench, settings)
         self.compare = Comparator(bench, bench.width, bench.width, settings.hidden, leak=0)
-        # At the odds of a true pair. From even odds, the false pairs drive every sigmoid to 0, where it stops learning.
-        torch.nn.init.constant_(self.compare.verdict.bias, -math.log(len(bench.seen_vectors)))
+        with torch.no_grad():
+            # It starts as a distance between the two halves, which from random weights takes very long to learn.
+            self.compare.of_class.weight.copy_(-self.compare.of_feature.weight)
+            self.compare.verdict.weight.abs_().neg_()
         self.descend = bench.descent(self.layers, self.compare)
 
     def step(self) -> Tensor:
