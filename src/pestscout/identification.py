@@ -3,8 +3,9 @@
 import os
 import threading
 from collections.abc import Iterable
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,10 +17,12 @@ from pestscout.arrays import Flags, Floats
 from pestscout.detectors.detector import Detector
 from pestscout.encoders.crops import crop_specimens
 from pestscout.encoders.encoder import Encoder
-from pestscout.errors import PestscoutError, PhotoError
+from pestscout.errors import GuideError, PestscoutError, PhotoError
 from pestscout.formats.labelled_photos import save_drawing
 from pestscout.formats.photos import Photo, PhotoSource, list_photos, open_photo
+from pestscout.formats.species_names import SpeciesNames
 from pestscout.naming import Namer
+from pestscout.novelty.calibration import Verdicts
 from pestscout.results import Finding
 from pestscout.runtime.network import load_network
 
@@ -90,13 +93,43 @@ class Identifier:
         scores = [round(float(score), 4) for score in found.scores] if found else [None]
         crops = crop_specimens(photo, xyxy, self.encoder.side)
         network = load_network(self.encoder.recipe())
+        classes = [None] * len(xyxy) if found is None or found.classes is None else found.classes.tolist()
         return [
-            self._name(label, box, score, network(crop[None]))
-            for box, score, crop in zip(xyxy, scores, crops, strict=True)
+            self._name(label, box, score, own_class, network(crop[None]))
+            for box, score, own_class, crop in zip(xyxy, scores, classes, crops, strict=True)
         ]
 
-    def _name(self, label: str, box: Floats, box_score: float | None, embedding: Floats) -> Finding:
-        (guess,), (confidence,), (named,) = self.namer.judge(embedding, self.allowed)
+    def judge(self, embedding: Floats, own_class: int | None) -> Verdicts:
+        """One specimen. The class that a detector gave it settles the choice among the species that it has classes for.
+
+        The namer still says how sure that is and whether it is a stranger. It also speaks for the other species, such
+        as those without boxes and those added later, and where the detector's class is not allowed.
+        """
+        verdict = self.namer.judge(embedding, self.allowed)
+        guess, place = int(verdict.guesses[0]), self._places.get(own_class)
+        if place in (None, guess) or guess not in self._places.values():
+            return verdict
+        if self.allowed is not None and not self.allowed[place]:
+            return verdict
+        overruled = self.namer.judge(embedding, np.arange(len(self.namer.species)) == place)
+        # Both names cannot be right, so the namer's own takes its share away.
+        confidences = np.minimum(overruled.confidences, 1 - verdict.confidences)
+        return Verdicts(overruled.guesses, confidences, overruled.named & (confidences > verdict.confidences))
+
+    @cached_property
+    def _places(self) -> dict[int | None, int]:
+        """Each class of the detector among the namer's species, which keep other guides' spellings as aliases."""
+        names, places = SpeciesNames(self.namer.species), dict[int | None, int]()
+        for own_class, name in enumerate(self.finder.species if self.finder else ()):
+            with suppress(GuideError):  # Several species have that alias.
+                if species := names.find(name, Path()):
+                    places[own_class] = self.namer.species.index(species)
+        return places
+
+    def _name(
+        self, label: str, box: Floats, box_score: float | None, own_class: int | None, embedding: Floats
+    ) -> Finding:
+        (guess,), (confidence,), (named,) = self.judge(embedding, own_class)
         species, basis, reader = self.namer.species[guess], self.namer.basis(guess), self.namer.trait_reader
         agreed, disagreed = reader.compare(embedding[0], species) if reader and basis == "traits" else ((), ())
         return Finding(

@@ -1,17 +1,21 @@
 """Finding specimens in a photo."""
 
+import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from pestscout.detectors.detector import Detector, DetectorJob, DetectorKind
 from pestscout.detectors.finder import DenseKind
+from pestscout.detectors.published.kinds import PUBLISHED
 from pestscout.encoders.encoder import Encoder
 from pestscout.errors import look_up
 from pestscout.guide import LabelledPhoto
 from pestscout.settings import Settings
 
-DETECTORS: dict[str, DetectorKind] = {"dense": DenseKind()}
+logger = logging.getLogger(__name__)
+
+DETECTORS: dict[str, DetectorKind] = {"dense": DenseKind(), **PUBLISHED}
 
 
 @dataclass(frozen=True)
@@ -29,6 +33,8 @@ class DetectorChoice:
     ) -> Detector | None:
         """With no box to learn from, `start` stands."""
         if not any(len(photo.xyxy) for photo in photos):
+            if self.name in PUBLISHED:
+                logger.warning("No photo has a box, so the detector %s is not trained", self.name)
             return start
         job = DetectorJob([photo for photo in photos if photo.boxed], encoder, start, plots)
         return DETECTORS[self.name].train(job, self.settings)

@@ -1,11 +1,19 @@
-"""Pretrained weights, from a folder or by name from Hugging Face. Only safetensors files are ever read."""
+"""Pretrained weights, from disk or by download. No file is ever read in a way that could run its code."""
 
 import hashlib
 import logging
+import shutil
+import warnings
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from pestscout.errors import ModelError
+from pestscout.formats.atomic import replacing
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 logger = logging.getLogger(__name__)
 
@@ -13,7 +21,7 @@ _FILES = ["config.json", "preprocessor_config.json", "model*.safetensors*"]
 _PATIENCE_SECONDS = 30
 
 
-def download(name: str, revision: str | None) -> Path:
+def download(name: str, revision: str | None, what: str = "the encoder", patience: float = _PATIENCE_SECONDS) -> Path:
     """The folder, named for its commit, that holds a hub model. The network is used only if there is none yet."""
     from huggingface_hub import model_info, snapshot_download
 
@@ -26,12 +34,12 @@ def download(name: str, revision: str | None) -> Path:
             return folder
     try:
         # This fails at once where there is no network; the download itself would retry for half a minute.
-        model_info(name, revision=revision, timeout=_PATIENCE_SECONDS)
-        logger.info("Downloading the encoder %s, once", name)
+        model_info(name, revision=revision, timeout=patience)
+        logger.info("Downloading %s %s, once", what, name)
         return fetch(offline=False)
     except Exception as error:  # The hub's client passes on the errors of whichever HTTP library it uses.
         raise ModelError(
-            f"cannot download the encoder '{name}' from Hugging Face ({type(error).__name__}): "
+            f"cannot download {what} '{name}' from Hugging Face ({type(error).__name__}): "
             "check its name and the network, or give a folder that holds it with --encoder"
         ) from error
 
@@ -41,6 +49,56 @@ def _is_whole(folder: Path) -> bool:
     if not (config.exists() and any(folder.glob("*.safetensors"))):
         return False
     return b'"pretrained_cfg"' in config.read_bytes() or (folder / "preprocessor_config.json").exists()
+
+
+def download_checkpoint(url: str, patience: float = _PATIENCE_SECONDS) -> Path:
+    """A file of torchvision's, in torch's own cache. Its name ends with the start of its SHA-256."""
+    from urllib.request import urlopen
+
+    import torch
+    from huggingface_hub import constants
+
+    path = Path(torch.hub.get_dir(), "checkpoints", url.rpartition("/")[2])
+    if path.exists():
+        return path
+    if constants.HF_HUB_OFFLINE:  # One switch keeps the whole program off the network.
+        raise ModelError(f"cannot download {url} while HF_HUB_OFFLINE is set")
+    try:
+        with urlopen(url, timeout=patience) as response, replacing(path) as scratch, scratch.open("w+b") as file:
+            logger.info("Downloading %s, once", url)
+            shutil.copyfileobj(response, file)
+            file.seek(0)
+            if not hashlib.file_digest(file, "sha256").hexdigest().startswith(path.stem.rpartition("-")[2]):
+                raise ValueError("its checksum is wrong")
+    except Exception as error:  # Those of HTTP share no base with those of sockets and files.
+        raise ModelError(f"cannot download {url}: {error}") from error
+    return path
+
+
+def read_checkpoint(path: Path) -> dict[str, "Tensor"]:
+    """The tensors of a safetensors file, a folder with model.safetensors, or a torch file of nothing but weights."""
+    import safetensors.torch
+    import torch
+
+    path = path / "model.safetensors" if path.is_dir() else path
+    with suppress(safetensors.SafetensorError, OSError):
+        return safetensors.torch.load_file(path)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            content = torch.load(path, map_location="cpu", weights_only=True)
+    except OSError as error:
+        raise ModelError(f"{path} cannot be read: {error.strerror or error}") from error
+    except Exception as error:  # What torch raises depends on what it meets in the file.
+        raise ModelError(
+            f"{path} is neither safetensors nor a torch file of weights alone; others can run code, and are refused"
+        ) from error
+    # Training scripts keep the weights beside the optimiser's state.
+    for key in ("state_dict", "model"):
+        if isinstance(content, Mapping) and isinstance(content.get(key), Mapping):
+            content = content[key]
+    if not isinstance(content, Mapping):
+        raise ModelError(f"{path} holds no named weights")
+    return {str(name): values for name, values in content.items() if isinstance(values, torch.Tensor)}
 
 
 def digest(folder: Path) -> str:
