@@ -1,7 +1,7 @@
 """The paper's detectors as entries of `DETECTORS`."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from pestscout.detectors.detector import DetectorJob
@@ -16,10 +16,11 @@ class PublishedKind:
     family: Family
     backbone: Backbone
     """The paper's."""
+    default: PublishedSettings = field(default_factory=PublishedSettings)
 
     @property
     def presets(self) -> Mapping[str, PublishedSettings]:
-        return {"default": PublishedSettings(), "paper": PAPER}
+        return {"default": self.default, "paper": PAPER}
 
     def train(self, job: DetectorJob, settings: PublishedSettings) -> TrainedDetector:
         # These import torch.
@@ -34,7 +35,8 @@ class PublishedKind:
 
 PUBLISHED = {
     "faster-rcnn": PublishedKind("faster-rcnn", "resnet101"),
-    "faster-rcnn-resnext": PublishedKind("faster-rcnn", "resnext101_32x8d"),
+    # Training this backbone's third stage would nearly double the time.
+    "faster-rcnn-resnext": PublishedKind("faster-rcnn", "resnext101_32x8d", PublishedSettings(frozen_stages=3)),
     "retinanet": PublishedKind("retinanet", "resnet101"),
     "tood": PublishedKind("tood", "resnet101"),
 }
