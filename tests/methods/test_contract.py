@@ -8,6 +8,7 @@ import pytest
 
 from pestscout.formats.model_file import read_model_file, write_model_file
 from pestscout.methods import METHODS, MethodChoice
+from pestscout.runtime.network import has_cuda
 
 COUNTS = [0] * 4 + [1, 3] + [12] * 30
 BRIEF = {"steps": 3, "epochs": 0, "alignment_steps": 2, "classifier_epochs": 1, "generations": 2, "generated": 5}
@@ -41,7 +42,8 @@ def fitted(invent):
 
 
 def test_names_species_from_many_photos_from_few_and_from_traits(name, invent, probes):
-    choice = choose(name, {"steps": 150, "hidden": 96, "rate": 4e-3, "critic_steps": 2, "alignment_steps": 60})
+    rate = 1e-3 if name == "relation" else 4e-3
+    choice = choose(name, {"steps": 150, "hidden": 96, "rate": rate, "critic_steps": 2, "alignment_steps": 60})
     scores, unseen = choice.fit(invent(COUNTS)).score(probes.embeddings), probes.labels < 4
     least_unseen, least_seen = (0.8, 0.9) if name == "prototypes" else (0.7, 0.7)
     assert np.mean(scores[unseen, :4].argmax(axis=1) == probes.labels[unseen]) > least_unseen
@@ -54,6 +56,7 @@ def test_same_answer_alone_or_in_a_batch(brief, fitted, probes):
     np.testing.assert_allclose(alone, together, atol=1e-5 * max(np.abs(together).max(), 1))
 
 
+@pytest.mark.skipif(has_cuda(), reason="a GPU adds in an order that changes from run to run")
 def test_same_seed_gives_the_same_fit(brief, fitted, invent, probes):
     again = brief.fit(invent(COUNTS))
     np.testing.assert_array_equal(again.score(probes.embeddings), fitted(brief).score(probes.embeddings))

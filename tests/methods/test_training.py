@@ -59,6 +59,11 @@ def test_a_collapsed_generator_is_an_error(invent, monkeypatch):
         MethodChoice.of("f-clswgan", changes={"steps": 2}).fit(invent([0, 8, 8]))
 
 
+def test_a_relation_network_that_is_stuck_is_an_error(invent):
+    with pytest.raises(pestscout.PestscoutError, match="every pair false"):
+        MethodChoice.of("relation", changes={"rate": 0.1, "steps": 30}).fit(invent([4] * 30))
+
+
 def test_a_fit_leaves_torch_as_it_was(invent):
     before = torch.get_num_threads(), torch.random.get_rng_state()
     MethodChoice.of("cvae", changes={"steps": 2}).fit(invent([0, 8, 8]))
@@ -82,7 +87,7 @@ def test_an_error_in_one_fit_ends_the_others(invent):
         ({"step": 1}, "no setting 'step'"),
         ({"steps": "0"}, "steps=0 is wrong"),
         ({"rate": "nan"}, "rate=nan is wrong"),
-        ({"space": "wide"}, "'whitened', 'minmax' or 'plain'"),
+        ({"space": "wide"}, "'whitened', 'minmax' or 'centred'"),
         ({"gate.thresholds": "3"}, "thresholds=3 is wrong"),
         ({"gate.discriminator": "no", "gate.second_encoder": "no"}, "needs its discriminator or"),
     ],

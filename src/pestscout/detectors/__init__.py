@@ -36,5 +36,7 @@ class DetectorChoice:
             if self.name in PUBLISHED:
                 logger.warning("No photo has a box, so the detector %s is not trained", self.name)
             return start
-        job = DetectorJob([photo for photo in photos if photo.boxed], encoder, start, plots)
+        from pestscout.formats.dealing import with_validation  # Imports SciPy.
+
+        job = DetectorJob(with_validation([photo for photo in photos if photo.boxed]), encoder, start, plots)
         return DETECTORS[self.name].train(job, self.settings)

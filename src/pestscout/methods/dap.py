@@ -33,7 +33,7 @@ class Dap(Space):
     priors: Floats
     """The log-odds of each trait among the seen species."""
 
-    presets: ClassVar = {"default": DapSettings(), "paper": DapSettings(space="plain", ridge=1e-3, balance=False)}
+    presets: ClassVar = {"default": DapSettings(), "paper": DapSettings(space="centred", ridge=1e-3, balance=False)}
 
     @classmethod
     def fit(cls, examples: Examples, settings: DapSettings) -> Self:

@@ -61,7 +61,6 @@ class Gazsl(Space):
         from pestscout.methods.networks.bench import stored
 
         with cls.learner().trained(examples, settings) as learner:
-            learner.refuse_collapse()
             samples = stored(learner.generate(learner.bench.vectors[: examples.candidates], settings.generated))
         return cls(**learner.bench.lessons.space.arrays(), samples=samples, neighbours=np.array([settings.neighbours]))
 

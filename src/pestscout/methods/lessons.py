@@ -49,7 +49,7 @@ class Lessons:
     traits: Floats
     """(species, traits), with no blanks."""
     vectors: Floats
-    """The same at length 1, and centred if the space is whitened."""
+    """The same at length 1, and centred unless the space is min-max."""
     candidates: int
 
     @classmethod
@@ -59,7 +59,7 @@ class Lessons:
         embeddings = examples.embeddings[order].astype(np.float32)
         seen, classes = np.unique(examples.labels[order], return_inverse=True)
         space, traits = _fit_space(embeddings, classes, settings), _filled_traits(examples, seen)
-        vectors = unit_rows(traits - traits[seen].mean(axis=0) if settings.space == "whitened" else traits)
+        vectors = unit_rows(traits if settings.space == "minmax" else traits - traits[seen].mean(axis=0))
         return cls(space, space.features(embeddings), classes, seen, traits, vectors, examples.candidates)
 
     @property
@@ -75,8 +75,8 @@ def class_means(rows: Floats, classes: Integers) -> Floats:
 
 def _fit_space(embeddings: Floats, classes: Integers, settings: SpaceSettings) -> Space:
     ones, nothing = np.ones(embeddings.shape[1], np.float32), np.empty((0, 0), np.float32)
-    if settings.space == "plain":
-        return Space(0 * ones, ones, nothing, nothing)
+    if settings.space == "centred":  # At a mean square length of 1, as class vectors have.
+        return Space(embeddings.mean(axis=0), ones / max(np.sqrt(embeddings.var(axis=0).sum()), 1e-6), nothing, nothing)
     if settings.space == "minmax":
         ranges = np.ptp(embeddings, axis=0)
         return Space(embeddings.min(axis=0), 1 / np.where(ranges > 0, ranges, 1), nothing, nothing)

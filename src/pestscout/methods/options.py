@@ -15,7 +15,7 @@ _LARGE_LAYER = 2**19
 
 @dataclass(frozen=True, kw_only=True)
 class SpaceSettings(Settings):
-    space: Literal["whitened", "minmax", "plain"] = "whitened"
+    space: Literal["whitened", "minmax", "centred"] = "whitened"
     width: Whole = 0
     """Principal components kept of the whitened space; 0 leaves it to the number of species."""
 

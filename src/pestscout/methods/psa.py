@@ -32,7 +32,7 @@ class Psa(Gaussians):
 
     presets: ClassVar = {
         "default": PsaSettings(),
-        "paper": PsaSettings(space="plain", kappa=0.2, placing="midway", shrinkage=0.01, balance=False),
+        "paper": PsaSettings(space="centred", kappa=0.2, placing="midway", balance=False),
     }
 
     @classmethod

@@ -25,7 +25,7 @@ class Relative(Gaussians):
     presets: ClassVar = {
         "default": RelativeSettings(),
         # Their C of 0.1 on a sum over the pairs.
-        "paper": RelativeSettings(space="plain", placing="midway", shrinkage=0.01, ridge=10 / 4000, balance=False),
+        "paper": RelativeSettings(space="centred", placing="midway", ridge=10 / 4000, balance=False),
     }
 
     @classmethod

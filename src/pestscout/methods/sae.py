@@ -65,7 +65,7 @@ class Sae(Space):
 
     presets: ClassVar = {
         "default": SaeSettings(),
-        "paper": SaeSettings(space="plain", kappa=0.2, match_in="traits", balance=False),
+        "paper": SaeSettings(space="centred", kappa=0.2, match_in="traits", balance=False),
     }
 
     @classmethod

@@ -11,6 +11,7 @@ from pestscout.methods.options import NetworkSettings
 from pestscout.methods.relation import RelationSettings
 
 _SCORED_AT_ONCE = 64
+_STUCK_LOGIT = -12
 
 
 class _Lifter(Learner):
@@ -40,6 +41,13 @@ class RelationNetwork(_Lifter):
         logits = self.compare(features, self.lift(self.bench.seen_vectors, self.settings.trait_noise))
         loss_of = relation_loss if self.settings.loss == "squared" else functional.cross_entropy
         return self.descend(loss_of(logits, classes))
+
+    def collapse(self) -> str | None:
+        features, classes = self.bench.batch(_SCORED_AT_ONCE)
+        true_pairs = self.compare(features, self.lift(self.bench.seen_vectors)).gather(1, classes[:, None])
+        # Nearly all pairs are false, which can drive every sigmoid to where it no longer learns.
+        is_stuck = self.settings.loss == "squared" and true_pairs.max() < _STUCK_LOGIT
+        return "it calls every pair false" if is_stuck else super().collapse()
 
     def scores(self, features: Tensor) -> Tensor:
         lifted = self.lift(self.bench.vectors)

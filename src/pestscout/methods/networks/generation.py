@@ -8,7 +8,6 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from pestscout.arrays import Floats
-from pestscout.errors import PestscoutError
 from pestscout.methods.generative import GenerativeSettings, GeneratorSettings
 from pestscout.methods.networks.bench import Bench, stored
 from pestscout.methods.networks.layers import Dense, Perceptron, as_features
@@ -61,18 +60,15 @@ class GenerativeLearner(Learner):
         centre = self.bench.features.mean(dim=0)
         return functional.normalize(features - centre) @ functional.normalize(means - centre).T
 
-    def refuse_collapse(self) -> None:
+    def collapse(self) -> str | None:
         made = self.generate(self.bench.seen_vectors, _DRAWS_FOR_A_MEAN).flatten(0, 1)
-        real, share = self.bench.features.var(dim=0, correction=0).sum(), made.var(dim=0).sum()
-        if real > 1e-6 and not _SOUND_VARIANCE[0] <= (share := share / real) <= _SOUND_VARIANCE[1]:
-            raise PestscoutError(
-                f"the generator collapsed: its features have {share:.1g} times the variance of real ones; "
-                "try a lower `rate` or another `seed`"
-            )
+        real = self.bench.features.var(dim=0, correction=0).sum()
+        share = made.var(dim=0).sum() / real
+        is_sound = real < 1e-6 or _SOUND_VARIANCE[0] <= share <= _SOUND_VARIANCE[1]
+        return None if is_sound else f"its features have {share:.1g} times the variance of real ones"
 
     def classifier(self) -> dict[str, Any]:
         """The fields of `Generative`. Real features are topped up with generated ones where they are few or none."""
-        self.refuse_collapse()
         bench, settings, lessons = self.bench, self.settings, self.bench.lessons
         labels = lessons.seen[lessons.classes]
         is_own = labels < lessons.candidates

@@ -11,6 +11,7 @@ from sklearn.metrics import average_precision_score
 from torch import Tensor
 
 from pestscout.arrays import Flags, Floats, Integers
+from pestscout.errors import PestscoutError
 from pestscout.examples import Examples
 from pestscout.methods.lessons import Lessons
 from pestscout.methods.networks.bench import Bench
@@ -19,7 +20,7 @@ from pestscout.methods.options import NetworkSettings
 from pestscout.semantics.traits import is_described
 
 _HELD_OUT_ONE_IN = 5
-_MOST_PROBES_EACH = 20
+_MOST_PROBES_EACH, _COLLAPSE_PROBES = 20, 64
 # A few species give a noisy figure. Within this of the best, the longer training is kept.
 _NOISE = 0.02
 
@@ -38,6 +39,12 @@ class Learner(ABC):
     def scores(self, features: Tensor) -> Tensor:
         """(features, all species): quick enough to check on during training."""
 
+    def collapse(self) -> str | None:
+        """What shows that training has failed, if anything does."""
+        scores = self.scores(self.bench.batch(_COLLAPSE_PROBES)[0])
+        alike = len(self.bench.lessons.seen) > 1 and not (scores - scores[:, :1]).any()
+        return "it gives every species the same score" if alike else None
+
     @classmethod
     @contextmanager
     def trained(cls, examples: Examples, settings: NetworkSettings) -> Iterator[Self]:
@@ -45,6 +52,9 @@ class Learner(ABC):
         with machine_share(settings.is_large):
             learner = cls(Bench(lessons, settings, settings.seed), settings)
             train(learner.bench, learner.step, settings.steps_for(len(lessons.features)), cls.what)
+            with torch.no_grad():
+                if sign := learner.collapse():
+                    raise PestscoutError(f"the {cls.what} collapsed: {sign}; try a lower `rate` or another `seed`")
             yield learner
 
     @classmethod
