@@ -10,6 +10,7 @@ from pestscout.detectors.finder import DenseKind
 from pestscout.detectors.published.kinds import PUBLISHED
 from pestscout.encoders.encoder import Encoder
 from pestscout.errors import look_up
+from pestscout.formats.dealing import with_validation
 from pestscout.guide import LabelledPhoto
 from pestscout.settings import Settings
 
@@ -36,7 +37,5 @@ class DetectorChoice:
             if self.name in PUBLISHED:
                 logger.warning("No photo has a box, so the detector %s is not trained", self.name)
             return start
-        from pestscout.formats.dealing import with_validation  # Imports SciPy.
-
         job = DetectorJob(with_validation([photo for photo in photos if photo.boxed]), encoder, start, plots)
         return DETECTORS[self.name].train(job, self.settings)
