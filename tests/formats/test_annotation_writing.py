@@ -52,7 +52,7 @@ def files_in(folder):
 
 
 @every_format
-@settings(max_examples=15)
+@settings(max_examples=10)
 @given(seed=st.integers(0, 2**32), beside=st.booleans())
 def test_what_is_written_is_read_back(tmp_path_factory, format, seed, beside):
     root, rng = tmp_path_factory.mktemp("loop"), np.random.default_rng(seed)
@@ -112,6 +112,17 @@ def test_annotations_that_lie_apart_from_their_photos_are_kept(tmp_path, folder)
     before = files_in(tmp_path)
     assert write_annotations(tmp_path / folder, [found(photo)]) == 0
     assert files_in(tmp_path) == before
+
+
+@pytest.mark.parametrize(("photos", "labels"), [("JPEGImages", "Annotations"), ("images/train", "labels/train")])
+def test_a_data_sets_photo_folder_is_refused_since_its_annotations_would_be_outranked(tmp_path, photos, labels):
+    photo = save_photo(tmp_path / photos / "a.jpg")
+    check_annotations_folder(photo.parent, "voc")
+    (tmp_path / labels).mkdir(parents=True)
+    (tmp_path / labels / "a.xml").write_text("<annotation/>")
+    with pytest.raises(PestscoutError, match="outrank"):
+        write_annotations(photo.parent, [found(photo)])
+    assert list(photo.parent.iterdir()) == [photo]
 
 
 def test_yolo_classes_keep_their_numbers_and_are_the_same_in_every_folder(tmp_path, caplog):

@@ -28,6 +28,8 @@ logger = logging.getLogger(__name__)
 
 Location = str | os.PathLike[str]
 
+_PHOTO_FOLDERS, _LABEL_FOLDERS = ("images", "jpegimages"), ("labels", "annotations")
+
 
 def _write_text(path: Path, text: str) -> None:
     with replacing(path) as scratch:
@@ -131,12 +133,27 @@ def check_annotations_folder(folder: Location, format: str, inputs: Iterable[Loc
         raise PestscoutError(f"{existing} is a file; annotations need a folder")
     if not os.access(existing, os.W_OK):
         raise PestscoutError(f"{folder} cannot be written to; name another folder, and the photos are copied there")
+    if labels := _labels_beside(real):
+        raise PestscoutError(
+            f"the photos in {folder} have their annotations in {labels}, which new ones beside them could outrank; "
+            f"give {labels.parent}, and only photos without an annotation get one"
+        )
     for source in inputs:
         if Path(source).resolve() in real.parents:
             raise PestscoutError(
                 f"{folder} would get copies of the photos, which later runs on {source} would count twice; "
                 f"write the annotations to {source} itself, or outside it"
             )
+
+
+def _labels_beside(folder: Path) -> Path | None:
+    """Where a data set keeps its annotations, if this is its `JPEGImages`, `images` or `images/<split>`."""
+    for photos in (folder, folder.parent):
+        if photos.name.casefold() in _PHOTO_FOLDERS and photos.is_dir():
+            for other in photos.parent.iterdir():
+                if other.name.casefold() in _LABEL_FOLDERS and other.is_dir() and any(other.iterdir()):
+                    return other
+    return None
 
 
 class AnnotationWriter:
