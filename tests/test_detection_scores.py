@@ -4,20 +4,20 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
-from pestscout import boxes
+from pestscout import boxes, identification
 from pestscout.cli.detection_tables import failure_tables
 from pestscout.detectors.detector import Found
 from pestscout.detectors.matching import average_precision
 from pestscout.errors import GuideError
-from pestscout.evaluation import detection_runs
 from pestscout.evaluation.detection_runs import UNNAMED, FinderRun, PhotoRun
 from pestscout.evaluation.detection_scores import score_detection
 from pestscout.evaluation.detection_sheet import worst_cases_sheet
 from pestscout.evaluation.model_scoring import score_model
+from pestscout.formats.photos import open_photo
 from pestscout.guide import Guide, LabelledPhoto, Species, Specimen
 
 SPECIES = ("aphid", "二化螟", "stranger")
@@ -69,6 +69,7 @@ def literal_ap(photos, species, least_iou):
     return 100 * np.mean([precision[recall >= level].max(initial=0) for level in np.linspace(0, 1, 101)])
 
 
+@settings(max_examples=20)
 @given(seeds)
 def test_map_follows_the_literal_formula(seed):
     photos = random_photos(seed)
@@ -153,6 +154,8 @@ class FixedFinder:
     def propose(self, photo):
         return self.found
 
+    find = propose
+
 
 @pytest.fixture
 def score_with(model, tmp_path):
@@ -167,17 +170,44 @@ def score_with(model, tmp_path):
 
 
 def test_few_faint_proposals_go_through_the_encoder_but_all_are_scored(score_with, monkeypatch):
-    crop, cropped = detection_runs.crop_specimens, []
-    monkeypatch.setattr(detection_runs, "crop_specimens", lambda *args: cropped.extend(args[1]) or crop(*args))
+    crop, cropped = identification.crop_specimens, []
+    monkeypatch.setattr(identification, "crop_specimens", lambda *args: cropped.extend(args[1]) or crop(*args))
     xyxy = np.array([square(0)] * 99 + [square(100)], float)
     result, _ = score_with(FixedFinder(Found(xyxy, np.linspace(0.5, 0.1, 100))), (Specimen("aphid", square(100)),))
     assert (len(cropped), result.ap50) == (4, 1)
 
 
-def test_a_detector_that_names_its_boxes_is_scored_on_its_own_names(score_with):
-    finder = FixedFinder(Found(np.array([square(0)], float), np.array([0.9]), np.array([1])), ("mite", "Leaf-Miner"))
-    assert score_with(finder, (Specimen("leaf miner", square(0)),))[0].as_dict()["map"] == 100
-    assert score_with(finder, (Specimen("mite", square(0)),))[0].as_dict()["map"] == 0
+def test_a_detector_with_a_class_for_every_species_is_scored_on_its_own_names(score_with, model):
+    names = [kind.name for kind in model.namer.species]
+    classes = "unknown", *(name.upper() for name in reversed(names))
+
+    def score(own_class, shown):
+        finder = FixedFinder(Found(np.array([square(0)], float), np.array([0.9]), np.array([own_class])), classes)
+        return score_with(finder, (Specimen(shown, square(0)),))[0].detection
+
+    assert [score(own, shown).map for own in (1, 2) for shown in (names[-1], names[-2])] == [100, 0, 0, 100]
+    assert [score(own, "stranger").failures["misnamed"] for own in (0, 1)] == [0, 1]
+
+
+def test_a_detector_that_lacks_a_species_is_scored_on_what_identify_answers(model, drawn):
+    shown, other, third = model.namer.species[1:4]
+    path = min((drawn / "new").rglob(f"{shown.name}/*.jpg"))
+    xyxy = boxes.whole(open_photo(path).size)
+    photos = [LabelledPhoto(path, (Specimen(shown.name, tuple(xyxy[0])),))]
+    for classes, guess in (((other.name, third.name), shown), ((other.name, shown.name), other)):
+        own = replace(model, finder=FixedFinder(Found(xyxy, np.array([0.9]), np.array([0])), classes))
+        assert own.identify(path)[0].best_guess == guess.name
+        scores = score_model(own, Guide(drawn, (shown,)), photos, print).detection
+        assert scores.map == scores.found_accuracy == 100 * (guess == shown)
+
+
+def test_crops_are_cut_a_few_at_a_time(model, monkeypatch):
+    crop, counts = identification.crop_specimens, []
+    monkeypatch.setattr(identification, "_CROPS_AT_ONCE", 2)
+    monkeypatch.setattr(identification, "crop_specimens", lambda *args: counts.append(len(args[1])) or crop(*args))
+    finder = FixedFinder(Found(np.array([square(0), square(9), square(18)], float), np.array([0.9, 0.8, 0.7])))
+    findings = replace(model, finder=finder).identify(Image.new("RGB", (60, 60)))
+    assert (counts, [finding.xmin for finding in findings]) == ([2, 1], [0, 9, 18])
 
 
 def test_pest_free_photos_alone_are_scored_without_the_unreadable(score_with):

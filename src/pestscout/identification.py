@@ -2,8 +2,8 @@
 
 import os
 import threading
-from collections.abc import Iterable
-from contextlib import nullcontext, suppress
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -29,9 +29,15 @@ from pestscout.runtime.network import load_network
 Photos = PhotoSource | Iterable[PhotoSource]
 """A photo or a folder, or several."""
 
-# Larger photos take turns, so that memory does not grow with the number of cores.
 _LARGE_PIXELS = 30_000_000
 _large_photo = threading.Lock()
+# The crops of all the specimens on a trap card would take gigabytes.
+_CROPS_AT_ONCE = 64
+
+
+def turn_for(photo: Photo) -> AbstractContextManager[object]:
+    """Large photos take turns, so that memory does not grow with the number of cores."""
+    return _large_photo if photo.size[0] * photo.size[1] > _LARGE_PIXELS else nullcontext()
 
 
 def expand_folders(photos: Photos) -> list[PhotoSource]:
@@ -79,7 +85,7 @@ class Identifier:
         label = os.fspath(source) if isinstance(source, str | os.PathLike) else f"<photo {number}>"
         try:
             photo = open_photo(source)
-            with _large_photo if photo.size[0] * photo.size[1] > _LARGE_PIXELS else nullcontext():
+            with turn_for(photo):
                 findings = self._identify(label, photo) or [Finding(label, "none")]
                 if drawing:
                     save_drawing(drawing, photo, findings)
@@ -91,13 +97,15 @@ class Identifier:
         found = self.finder.find(photo) if self.finder else None
         xyxy = found.xyxy if found else boxes.whole(photo.size)
         scores = [round(float(score), 4) for score in found.scores] if found else [None]
-        crops = crop_specimens(photo, xyxy, self.encoder.side)
-        network = load_network(self.encoder.recipe())
         classes = [None] * len(xyxy) if found is None or found.classes is None else found.classes.tolist()
-        return [
-            self._name(label, box, score, own_class, network(crop[None]))
-            for box, score, own_class, crop in zip(xyxy, scores, classes, crops, strict=True)
-        ]
+        return [self._name(label, *each) for each in zip(xyxy, scores, classes, self.embed(photo, xyxy), strict=True)]
+
+    def embed(self, photo: Photo, xyxy: Floats) -> Iterator[Floats]:
+        """(1, width) for each box."""
+        network = load_network(self.encoder.recipe())
+        for start in range(0, len(xyxy), _CROPS_AT_ONCE):
+            for crop in crop_specimens(photo, xyxy[start : start + _CROPS_AT_ONCE], self.encoder.side):
+                yield network(crop[None])
 
     def judge(self, embedding: Floats, own_class: int | None) -> Verdicts:
         """One specimen. The class that a detector gave it settles the choice among the species that it has classes for.
@@ -106,8 +114,8 @@ class Identifier:
         as those without boxes and those added later, and where the detector's class is not allowed.
         """
         verdict = self.namer.judge(embedding, self.allowed)
-        guess, place = int(verdict.guesses[0]), self._places.get(own_class)
-        if place in (None, guess) or guess not in self._places.values():
+        guess, place = int(verdict.guesses[0]), self.places.get(own_class)
+        if place in (None, guess) or guess not in self.places.values():
             return verdict
         if self.allowed is not None and not self.allowed[place]:
             return verdict
@@ -117,7 +125,7 @@ class Identifier:
         return Verdicts(overruled.guesses, confidences, overruled.named & (confidences > verdict.confidences))
 
     @cached_property
-    def _places(self) -> dict[int | None, int]:
+    def places(self) -> dict[int | None, int]:
         """Each class of the detector among the namer's species, which keep other guides' spellings as aliases."""
         names, places = SpeciesNames(self.namer.species), dict[int | None, int]()
         for own_class, name in enumerate(self.finder.species if self.finder else ()):

@@ -9,12 +9,11 @@ import numpy as np
 from pestscout.arrays import Flags, Floats, Integers
 from pestscout.detectors.detector import Detector, Found
 from pestscout.detectors.matching import overlap_rows
-from pestscout.encoders.crops import crop_specimens
 from pestscout.errors import PhotoError
 from pestscout.formats.photos import Photo, open_photo
 from pestscout.guide import LabelledPhoto, Species
+from pestscout.identification import Identifier, turn_for
 from pestscout.model import Model
-from pestscout.runtime.network import load_network
 from pestscout.runtime.workers import map_in_order
 from pestscout.training.embedding import BadPhotoHandler
 from pestscout.training.merging import same_rows
@@ -24,7 +23,9 @@ UNNAMED = -1
 # Faint proposals can outnumber specimens a hundred to one, and the encoder is the slow part.
 _FAINT_NAMED = 3
 _FAINT_NAMED_A_REPORTED_BOX = 0.25
-_CROPS_AT_ONCE = 64
+
+_Names = tuple[Integers, Floats, Flags]
+"""The `guesses`, `confidences` and `named` of a `PhotoRun`."""
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,7 @@ class PhotoRun:
 class FinderRun:
     photos: Sequence[PhotoRun]
     species: tuple[str, ...]
-    """Those that the model can answer with, and then the guide's others."""
+    """Those that the model can answer with, and then the guide's others and the detector's."""
     known: int
     """How many of `species` the model can answer with."""
     threshold: float
@@ -60,13 +61,26 @@ def run_finder(
     on_bad_photo: BadPhotoHandler,
 ) -> FinderRun:
     """A photo that cannot be read gets no proposal, so its specimens count as missed."""
-    by_name = {kind.name: kind for kind in model.namer.species}
-    answers = [by_name.get(name, Species(name)) for name in finder.species] or list(model.namer.species)
-    places = dict(zip((kind.name for kind in species), same_rows(species, answers), strict=True))
-    strangers = [name for name, place in places.items() if place is None]
-    class_of = {name: place for name, place in places.items() if place is not None}
-    class_of |= {name: place for place, name in enumerate(strangers, len(answers))}
-    finder.prepare()
+    identifier, answers = Identifier(model.encoder, model.namer, finder), model.namer.species
+    names, class_of = [kind.name for kind in answers], dict[str, int]()
+
+    def place_of(name: str, place: int | None) -> int:
+        if place is None:
+            names.append(name)
+        return len(names) - 1 if place is None else place
+
+    for kind, place in zip(species, same_rows(species, answers), strict=True):
+        class_of[kind.name] = place_of(kind.name, place)
+    own_places = np.array([place_of(name, identifier.places.get(own)) for own, name in enumerate(finder.species)], int)
+    has_every_species = len(set(identifier.places.values())) == len(answers)
+    identifier.prepare()
+
+    def name(photo: Photo, proposed: Found) -> _Names:
+        if proposed.classes is None or not has_every_species:
+            return _as_identified(identifier, photo, proposed, finder.threshold)
+        # The paper's figure. The detector's score already holds its doubt about the name.
+        guesses = own_places[proposed.classes]
+        return guesses, np.ones(len(guesses)), guesses < len(answers)
 
     def run(labelled: LabelledPhoto) -> tuple[PhotoRun, PhotoError | None]:
         classes = np.full(len(labelled.xyxy), UNNAMED)
@@ -74,38 +88,33 @@ def run_finder(
         truth = labelled.path, labelled.xyxy, classes
         try:
             photo = open_photo(labelled.path)
-            proposed = finder.propose(photo)
-            return PhotoRun(*truth, proposed, *_name(model, photo, proposed, finder.threshold)), None
+            with turn_for(photo):
+                proposed = finder.propose(photo)
+                return PhotoRun(*truth, proposed, *name(photo, proposed)), None
         except PhotoError as error:
-            nothing = Found(np.empty((0, 4)), np.empty(0))
-            return PhotoRun(*truth, nothing, *_own_names(np.empty(0, int)), readable=False), error
+            return PhotoRun(*truth, Found(np.empty((0, 4)), np.empty(0)), *_no_names(), readable=False), error
 
     runs = []
     for photo_run, error in map_in_order(run, photos, "Finding"):
         runs.append(photo_run)
         if error:
             on_bad_photo(photo_run.path, error)
-    return FinderRun(runs, (*(kind.name for kind in answers), *strangers), len(answers), finder.threshold)
+    return FinderRun(runs, tuple(names), len(answers), finder.threshold)
 
 
-def _own_names(classes: Integers) -> tuple[Integers, Floats, Flags]:
-    """The score of a detector that names its boxes already holds its doubt about the name."""
-    return classes, np.ones(len(classes)), np.ones(len(classes), dtype=bool)
+def _no_names() -> _Names:
+    return np.empty(0, int), np.empty(0), np.empty(0, bool)
 
 
-def _name(model: Model, photo: Photo, proposed: Found, threshold: float) -> tuple[Integers, Floats, Flags]:
+def _as_identified(identifier: Identifier, photo: Photo, proposed: Found, threshold: float) -> _Names:
     """The encoder sees every reported box and the best faint ones. The rest take a name from one of those."""
-    if proposed.classes is not None or not len(proposed.scores):
-        return _own_names(np.empty(0, int) if proposed.classes is None else proposed.classes)
+    if not len(proposed.scores):
+        return _no_names()
     reported = len(proposed.above(threshold).scores)
     seen = proposed.xyxy[: reported + _FAINT_NAMED + int(reported * _FAINT_NAMED_A_REPORTED_BOX)]
-    network = load_network(model.encoder.recipe())
-    embeddings = [
-        network(crop[None])
-        for start in range(0, len(seen), _CROPS_AT_ONCE)
-        for crop in crop_specimens(photo, seen[start : start + _CROPS_AT_ONCE], model.encoder.side)
-    ]
-    guesses, confidences, named = model.namer.judge(np.concatenate(embeddings))
+    classes = [None] * len(seen) if proposed.classes is None else proposed.classes[: len(seen)].tolist()
+    verdicts = map(identifier.judge, identifier.embed(photo, seen), classes)
+    guesses, confidences, named = map(np.concatenate, zip(*verdicts, strict=True))
     # The box that it overlaps most; where it overlaps none, `argmax` gives the photo's best box.
     lenders = [*range(len(seen)), *(row.argmax() for row in overlap_rows(proposed.xyxy[len(seen) :], seen))]
     return guesses[lenders], confidences[lenders], named[lenders]
