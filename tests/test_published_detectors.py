@@ -1,12 +1,15 @@
 """Training, resuming, saving and using the paper's detectors, at the smallest sizes that still learn."""
 
 import logging
+from collections import OrderedDict
 from dataclasses import replace
 
 import numpy as np
 import pytest
 import torch
+import torchvision
 from PIL import Image
+from torch import nn
 
 import pestscout
 from pestscout import boxes
@@ -19,13 +22,14 @@ from pestscout.detectors.published.course import Course
 from pestscout.detectors.published.layout import Layout
 from pestscout.detectors.published.network import DetectionNetwork
 from pestscout.detectors.published.settings import PublishedSettings
+from pestscout.detectors.published.starting_weights import choose_start
 from pestscout.errors import ModelError, PestscoutError
 from pestscout.formats.annotations.unnamed import PartlyNamedPhoto
 from pestscout.formats.photos import open_photo
 from pestscout.guide import LabelledPhoto, Specimen
 
 FAMILIES = ("faster-rcnn", "retinanet", "tood")
-TINY = {"backbone": "resnet18", "weights": "imagenet", "side": 96, "width": 64, "frozen_stages": 4, "regions": 8}
+TINY = {"backbone": "resnet18", "weights": "random", "side": 96, "width": 64, "regions": 8}
 TINY |= {"batch": 2, "steps": 4, "warm_up_steps": 2, "validate_every": 2}
 
 
@@ -36,6 +40,22 @@ def one_thread():
     torch.set_num_threads(1)
     yield
     torch.set_num_threads(threads)
+
+
+@pytest.fixture
+def small_backbone(monkeypatch):
+    """A ResNet's stages and strides, with a convolution for each."""
+
+    def stage(inputs, outputs, stride):
+        return nn.Sequential(nn.Conv2d(inputs, outputs, stride + 1, stride, 1), nn.BatchNorm2d(outputs), nn.ReLU())
+
+    def build(*_, **__):
+        later = {f"layer{number}": stage(4 << number - 1, 4 << number, 2) for number in (2, 3, 4)}
+        body = nn.Sequential(OrderedDict(layer1=stage(3, 8, 4), **later))
+        body.inplanes = 64
+        return body
+
+    monkeypatch.setattr(torchvision.models, "get_model", build)
 
 
 @pytest.fixture(scope="module")
@@ -58,15 +78,12 @@ def same_weights(first, second):
     return all(np.array_equal(values, second.weights[name]) for name, values in first.weights.items())
 
 
-# On a frozen backbone TOOD takes longer to tell the two apart.
 @pytest.mark.parametrize(
-    ("name", "weights", "steps"),
-    [("faster-rcnn", "imagenet", 30), ("retinanet", "imagenet", 30), ("tood", "random", 40)],
+    ("name", "steps", "rate"), [("faster-rcnn", 50, 1e-3), ("retinanet", 35, 1e-3), ("tood", 60, 2e-3)]
 )
-def test_each_learns_to_find_and_name(name, weights, steps, photos, caplog):
-    caplog.set_level(logging.INFO, "pestscout")
-    trained = train(name, photos, weights=weights, steps=steps, validate_every=steps, rate=1e-3, augment=False)
-    assert f"{weights} weights" in caplog.text.lower()
+def test_each_learns_to_find_and_name(name, steps, rate, photos, small_backbone):
+    changes = {"steps": steps, "validate_every": steps, "rate": rate, "regions": 16, "nms_threshold": 0.1}
+    trained = train(name, photos, augment=False, **changes)
     detector = DETECTORS[name].unpack(*trained.pack())
     for labelled in photos[::2]:
         found = detector.find(open_photo(labelled.path))
@@ -74,7 +91,17 @@ def test_each_learns_to_find_and_name(name, weights, steps, photos, caplog):
         assert boxes.iou(found.xyxy, labelled.xyxy) > 0.5
 
 
-def test_a_killed_training_resumes_to_the_same_weights(photos, cache, monkeypatch, caplog, tmp_path):
+def test_pretrained_stages_are_frozen_and_the_run_says_where_it_started(photos, caplog):
+    caplog.set_level(logging.INFO, "pestscout")
+    trained = train("retinanet", photos, weights="imagenet", frozen_stages=3, steps=1, warm_up_steps=0, rate=0.1)
+    assert "starting from the ImageNet weights of timm/resnet18" in caplog.text
+    start = choose_start("retinanet", "resnet18", PublishedSettings(weights="imagenet")).tensors
+    body = {name: values for name, values in trained.weights.items() if name in start}
+    changed = {name for name, values in body.items() if not np.allclose(values, start[name], rtol=1e-3, atol=1e-6)}
+    assert changed == {name for name, values in body.items() if ".layer4." in name and values.ndim == 4}
+
+
+def test_a_killed_training_resumes_to_the_same_weights(photos, small_backbone, cache, monkeypatch, caplog, tmp_path):
     def kill(label, done, total):
         if label.startswith("Training") and done == 3:
             raise KeyboardInterrupt
@@ -105,15 +132,15 @@ def test_a_damaged_state_is_passed_over(cache):
     resuming.SavedState("job").remove()
 
 
-def test_the_best_checkpoint_is_kept(photos, monkeypatch):
+def test_the_best_checkpoint_is_kept(photos, small_backbone, monkeypatch):
     precisions = iter([(9.0, 20.0), (5.0, 30.0), (0.0, 0.0)])
     monkeypatch.setattr(training, "average_precision", lambda *_: next(precisions))
-    changes = {"decay_after": 9, "weights": "random", "optimiser": "sgd"}
+    changes = {"decay_after": 9, "optimiser": "sgd"}
     assert same_weights(train("retinanet", photos, **changes), train("retinanet", photos, **changes, steps=2))
 
 
 @pytest.mark.parametrize("name", FAMILIES)
-def test_divergence_is_an_error(name, photos):
+def test_divergence_is_an_error(name, photos, small_backbone):
     with pytest.raises(PestscoutError, match=r"diverged.*detector\.rate"):
         train(name, photos, rate=1e30)
 
@@ -123,21 +150,24 @@ def test_a_wrong_plot_folder_is_refused(photos):
         train("tood", photos, photos[0].path)
 
 
-def test_a_course_takes_odd_photos_and_holds_some_out(photos, tmp_path):
+def test_a_course_takes_odd_photos_and_never_a_test_photo(photos, tmp_path, caplog):
     red, blue = photos[0], photos[2]
     respelt = replace(red, specimens=(replace(red.specimens[0], species="RED"),))
     unnamed = PartlyNamedPhoto(red.path, (), "train", ((1, 1, 9, 9),))
     unreadable = LabelledPhoto(tmp_path / "lost.jpg", (Specimen("lost", (1, 1, 9, 9)),))
-    course = Course([respelt, unnamed, unreadable, *[red, blue] * 9], PublishedSettings(side=96))
+    course = Course([respelt, unnamed, unreadable, *photos], PublishedSettings(side=96))
     assert course.species == ("blue", "red", "unknown")
     assert [course.classes(photo).tolist() for photo in (respelt, unnamed)] == [[1], [2]]
-    assert course.validation == [blue, red]
+    assert (course.validation, caplog.text) == (photos[1::2], "")
+    course = Course([red, replace(blue, split="test")], PublishedSettings(side=96))
+    assert (course.species, course.validation) == (("red",), [red])
+    assert "flattered" in caplog.text
     with pytest.raises(PestscoutError, match="no photo with a box can be read"):
         Course([unreadable], PublishedSettings(side=96))
 
 
 @pytest.mark.parametrize("name", FAMILIES)
-def test_there_is_no_cap_on_boxes(name):
+def test_there_is_no_cap_on_boxes(name, small_backbone):
     network = DetectionNetwork(Layout(name, "resnet18", 128, 64, 1), nms_threshold=0.9)
     for layer, values in network.module.state_dict().items():
         if layer.endswith(("cls_logits.bias", "cls_score.bias", "probability_map.2.bias")):
@@ -147,8 +177,8 @@ def test_there_is_no_cap_on_boxes(name):
     assert (np.diff(found.scores) <= 0).all()
 
 
-def test_a_model_that_only_finds_is_trained_saved_and_used(tmp_path):
-    write_guide(tmp_path / "guide", DRAWN_SPECIES[:2], 3, boxes=True)
+def test_a_model_that_only_finds_is_trained_saved_and_used(tmp_path, small_backbone):
+    write_guide(tmp_path / "guide", DRAWN_SPECIES[:2], 2, boxes=True)
     changes = TINY | {"names": False, "steps": 1, "score_threshold": 0, "nms_threshold": 0}
     settings = {f"detector.{name}": value for name, value in changes.items()}
     model = pestscout.train(tmp_path / "guide", detector="faster-rcnn", settings=settings, from_scratch=True)

@@ -20,7 +20,6 @@ from pestscout.runtime.workers import map_in_order
 logger = logging.getLogger(__name__)
 
 _MOST_VALIDATION_PHOTOS = 200
-_HELD_OUT_EVERY = 9  # Of the paper's 80 / 10 / 10, the test photos are not here.
 
 
 class Course:
@@ -28,7 +27,7 @@ class Course:
         self._settings = settings
         digests = list(map_in_order(partial(_digest, side=settings.side), photos, "Reading photos for the detector"))
         readable = [photo for photo, digest in zip(photos, digests, strict=True) if digest]
-        if not _labels_in(readable):
+        if not _has_boxes(readable):
             raise PestscoutError("no photo with a box can be read, so the detector has nothing to train on")
         self.digest = hashlib.sha256(b"".join(digests)).hexdigest()
         self._training, self.validation = _split(readable)
@@ -74,19 +73,14 @@ def _digest(labelled: LabelledPhoto, side: int) -> bytes:
 
 def _split(photos: list[LabelledPhoto]) -> tuple[list[LabelledPhoto], list[LabelledPhoto]]:
     training, validation = ([photo for photo in photos if photo.split == split] for split in ("train", "val"))
-    if not (_labels_in(training) and _labels_in(validation)):
-        # By species, so that each is validated and the first of each is trained on.
-        ordered = sorted(photos, key=lambda photo: _labels(photo)[:1])
-        validation = ordered[_HELD_OUT_EVERY - 1 :: _HELD_OUT_EVERY]
-        training = [photo for number, photo in enumerate(ordered, 1) if number % _HELD_OUT_EVERY]
-        if _labels_in(training) != _labels_in(photos) or not _labels_in(validation):
-            logger.warning("There are too few boxed photos to hold any out, so the detector's mAP is flattered")
-            training = validation = photos
+    if not (_has_boxes(training) and _has_boxes(validation)):
+        logger.warning("Training and validation do not both have boxes, so they share photos and the mAP is flattered")
+        training = validation = training + validation
     return training, validation[:: -(-len(validation) // _MOST_VALIDATION_PHOTOS)]
 
 
-def _labels_in(photos: Sequence[LabelledPhoto]) -> set[str]:
-    return {label for photo in photos for label in _labels(photo)}
+def _has_boxes(photos: Sequence[LabelledPhoto]) -> bool:
+    return any(len(photo.xyxy) for photo in photos)
 
 
 def _labels(photo: LabelledPhoto) -> list[str]:
