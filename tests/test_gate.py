@@ -18,6 +18,7 @@ from pestscout.novelty.calibration import Calibration
 from pestscout.novelty.gate_thresholds import LEVELS, fit_thresholds
 from pestscout.novelty.gate_training import Rebuilder, train_gate
 from pestscout.novelty.rehearsal import LineUp
+from pestscout.novelty.scorer import Scorer
 
 COUNTS = [0] * 4 + [12] * 12
 PLAIN = Calibration(np.array([0.0, 1]), np.array([[1.0, 0, 0], [0, 0, 0]]), np.zeros((2, 9)), np.zeros(2))
@@ -99,6 +100,12 @@ def test_the_gate_cures_another_methods_bias_towards_seen_species(invent):
         return right[probes.labels < 4].mean()
 
     assert unseen_right(2) > unseen_right(0) + 0.2
+
+
+def test_the_gate_learns_nothing_from_knowledge(invent):
+    own, choice = invent([0, 8, 8]), MethodChoice.of("sae", changes={"gate.steps": 3})
+    alone, helped = (Scorer.fit(choice, each, gated=True) for each in (own, own.with_knowledge(invent([8] * 5))))
+    np.testing.assert_array_equal(alone.gate.usual, helped.gate.usual)
 
 
 def test_only_the_gate_reads_the_feature_map(invent):

@@ -26,5 +26,9 @@ def track(items: Iterable[Item], total: int, label: str) -> Iterator[Item]:
     listener = _listener.get()
     listener(label, 0, total)
     for done, item in enumerate(items, start=1):
-        yield item
+        try:
+            yield item
+        except GeneratorExit:  # The loop was left early, and the stage is over all the same.
+            listener(label, total, total)
+            raise
         listener(label, done, total)

@@ -8,10 +8,13 @@ from annotated_types import Ge, Gt, Le
 
 from pestscout.errors import PestscoutError, look_up
 
-Count = Annotated[int, Gt(0)]
-Whole = Annotated[int, Ge(0)]
-Positive = Annotated[float, Gt(0)]
-Weight = Annotated[float, Ge(0)]
+_MOST = 10**9  # Far above any use, and low enough that nothing overflows.
+Count = Annotated[int, Gt(0), Le(_MOST)]
+Whole = Annotated[int, Ge(0), Le(_MOST)]
+Positive = Annotated[float, Gt(0), Le(_MOST)]
+Weight = Annotated[float, Ge(0), Le(_MOST)]
+Size = Annotated[int, Gt(0), Le(2**16)]
+"""Of a layer or a batch."""
 Share = Annotated[float, Ge(0), Le(1)]
 
 

@@ -70,6 +70,17 @@ def test_whole_steps_of_vsa_wgan_are_the_literal_ones(bench_for):
     assert (ends[0] - ends[1]).norm() < 0.01 * (ends[0] - start).norm()
 
 
+def test_the_critics_closed_form_holds_in_bfloat16(bench_for):
+    bench = bench_for()
+    critic = Critic(bench, 3, 200)
+    batch = *bench.normal(2, 64, bench.width), bench.normal(64, 3), bench.uniform(64, 1), 10.0
+    with torch.autocast(bench.device, torch.bfloat16):
+        critic.set_gradients(*batch)
+    expected = torch.autograd.grad(literal.critic_loss(critic, *batch), list(critic.parameters()))
+    for parameter, gradient in zip(critic.parameters(), expected, strict=True):
+        assert (parameter.grad - gradient).norm() < 0.1 * gradient.norm()
+
+
 def test_the_comparator_scores_the_pairs_that_it_never_builds(bench_for):
     comparator, features, classes = Comparator(bench_for(), 5, 3, 11, 0.2), normal(7, 5), normal(4, 3)
     torch.testing.assert_close(comparator(features, classes), literal.compare_pairs(comparator, features, classes))
@@ -191,7 +202,9 @@ def test_gaussian_scores_are_log_densities(examples):
     densities = [
         multivariate_normal(mean, covariance).logpdf(probes) for mean in class_means(strengths, lessons.classes)
     ]
-    assert np.ptp(fitted.score(examples.embeddings)[:, 2:] - np.transpose(densities), axis=1).max() < 0.01
+    # Up to a temperature, and to a term that all species share.
+    ours, theirs = (each - each[:, :1] for each in (fitted.score(examples.embeddings)[:, 2:], np.transpose(densities)))
+    np.testing.assert_allclose(ours / ours.std(), theirs / theirs.std(), atol=1e-3)
 
 
 def test_ranking_loss_and_its_gradient():

@@ -8,6 +8,8 @@ import pestscout
 from pestscout.methods import MethodChoice
 from pestscout.methods.networks import learner
 from pestscout.methods.networks.generation import Generator
+from pestscout.novelty.scorer import Scorer
+from pestscout.progress import track
 from pestscout.runtime.workers import map_in_order
 
 
@@ -20,6 +22,15 @@ def test_training_reports_each_step(invent):
 
 def test_epochs_take_the_place_of_steps(invent):
     assert MethodChoice.of("dem", changes={"epochs": 3, "batch": 5}).steps_for(invent([6, 6])) == 9
+    assert MethodChoice.of("cvae", "paper", {"steps": 7}).steps_for(invent([6, 6])) == 7
+
+
+def test_a_stage_that_is_left_early_is_reported_as_over():
+    steps = []
+    with pestscout.on_progress(lambda label, done, total: steps.append(done)):
+        for _ in track(range(5), 5, "Training"):
+            break
+    assert steps == [0, 5]
 
 
 def test_another_seed_gives_another_fit(invent):
@@ -49,7 +60,12 @@ def test_merit_does_not_mind_a_bias_against_the_hidden_species():
 
 def test_a_loss_that_is_no_number_is_an_error(invent):
     with pytest.raises(pestscout.PestscoutError, match=r"loss became (nan|inf)"):
-        MethodChoice.of("cvae", changes={"rate": 1e12, "steps": 24}).fit(invent([0, 8, 8]))
+        MethodChoice.of("cvae", changes={"rate": 1e9, "steps": 24}).fit(invent([0, 8, 8]))
+
+
+def test_weights_that_overflow_are_an_error(invent):
+    with pytest.raises(pestscout.PestscoutError, match="not numbers"):
+        Scorer.fit(MethodChoice.of("dem", changes={"rate": 100, "steps": 5}), invent([0, 8, 8]), gated=False)
 
 
 def test_a_collapsed_generator_is_an_error(invent, monkeypatch):
@@ -59,9 +75,10 @@ def test_a_collapsed_generator_is_an_error(invent, monkeypatch):
         MethodChoice.of("f-clswgan", changes={"steps": 2}).fit(invent([0, 8, 8]))
 
 
-def test_a_relation_network_that_is_stuck_is_an_error(invent):
-    with pytest.raises(pestscout.PestscoutError, match="every pair false"):
-        MethodChoice.of("relation", changes={"rate": 0.1, "steps": 30}).fit(invent([4] * 30))
+@pytest.mark.parametrize("rate", [0.03, 1])
+def test_a_relation_network_that_is_stuck_is_an_error(invent, rate):
+    with pytest.raises(pestscout.PestscoutError, match="alike for every pair"):
+        MethodChoice.of("relation", changes={"rate": rate, "steps": 30}).fit(invent([4] * 30))
 
 
 def test_a_fit_leaves_torch_as_it_was(invent):
@@ -86,6 +103,7 @@ def test_an_error_in_one_fit_ends_the_others(invent):
     [
         ({"step": 1}, "no setting 'step'"),
         ({"steps": "0"}, "steps=0 is wrong"),
+        ({"hidden": 10**12}, "hidden=1000000000000 is wrong"),
         ({"rate": "nan"}, "rate=nan is wrong"),
         ({"space": "wide"}, "'whitened', 'minmax' or 'centred'"),
         ({"gate.thresholds": "3"}, "thresholds=3 is wrong"),

@@ -33,5 +33,7 @@ def assignments(option: str, items: Sequence[str] | None) -> dict[str, str]:
         name, equals, value = item.partition("=")
         if not equals:
             raise PestscoutError(f"{option} takes NAME=VALUE, not '{item}'; give folders before it")
-        pairs[name.strip().replace("-", "_")] = value.strip()
+        if (name := name.strip().replace("-", "_")) in pairs:
+            raise PestscoutError(f"{option} gives {name} twice")
+        pairs[name] = value.strip()
     return pairs

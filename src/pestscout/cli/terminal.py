@@ -66,7 +66,9 @@ def reporting() -> Iterator[None]:
     logger.setLevel(logging.INFO)
     logger.addHandler(messages)
     columns = *Progress.get_default_columns(), MofNCompleteColumn()
-    bars = Progress(*columns, console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty())
+    bars = Progress(
+        *columns, console=Console(stderr=True), transient=True, redirect_stdout=False, disable=not sys.stderr.isatty()
+    )
     try:
         with on_progress(_Stages(bars)):
             yield

@@ -110,7 +110,11 @@ class Request:
             changes["gate.feature_map"] = False
         choices, detector = choose(self.methods, self.detector, self.preset, changes)
         runs = [Run(choice, self.shots, self.seeds) for choice in choices]
-        return [each for name, values in self.sweeps.items() for each in _sweep(runs, name, values)] or runs, detector
+        swept = [each for name, values in self.sweeps.items() for each in _sweep(runs, name, values)]
+        runs = swept + [run for run in runs if all(run.choice.name != each.choice.name for each in swept)]
+        if not has_photos and any(run.choice.settings.gate.reads_maps for run in runs):
+            raise PestscoutError("gate.feature_map needs photos: give them with --photos")
+        return runs, detector
 
 
 def _sweep(runs: Sequence[Run], name: str, values: Sequence[object]) -> list[Run]:

@@ -10,7 +10,7 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from pestscout.defaults import DEFAULT_ENCODER, DEFAULT_METHOD
+from pestscout.defaults import DEFAULT_DETECTOR, DEFAULT_ENCODER, DEFAULT_METHOD
 from pestscout.detectors import DetectorChoice
 from pestscout.encoders.encoder import Encoder, resolve_encoder
 from pestscout.errors import GuideError, PestscoutError, look_up
@@ -55,9 +55,9 @@ def evaluate(
     if not (has_split := any(photo.split == "test" for photo in guide.photos)):
         logger.warning("%s has no test split, so all its photos are scored, even any that trained the model", data)
     tested = [photo for photo in guide.photos if photo.split == "test" or not has_split]
-    loaded = model if isinstance(model, Model) else load(model)
+    loaded, file = (model, None) if isinstance(model, Model) else (load(model), str(model))
     loaded = loaded if request.encoder is None else loaded.with_encoder(request.encoder)
-    return replace(score_model(loaded, guide, tested, request.on_bad_photo), data=str(data))
+    return replace(score_model(loaded, guide, tested, request.on_bad_photo), data=str(data), model=file)
 
 
 def compare(
@@ -75,6 +75,8 @@ def compare(
         options: As the command's: see `Options`.
     """
     request = Request(methods=[methods] if isinstance(methods, str) else methods, sweeps=sweeps or {}, **options)
+    if request.unseen is not None:
+        request = replace(request, protocol="every")
     runs, detector = request.plan(has_photos=True)
     request.tuning()
     photos = Path(request.photos) if request.photos else None
@@ -87,11 +89,9 @@ def compare(
     guide = _read_scorable(Path(data))
     specimens = trials.of_guide(guide, others)
     asks_for_folds = request.folds or request.unseen_only or any(run.shots for run in runs)
-    has_boxes = any(len(photo.xyxy) for photo in guide.photos)
-    suits_folds = guide.folds or (len(specimens.described) >= 4 and not (specimens.has_split or has_boxes))
-    protocol = request.protocol or (
-        "every" if request.unseen else "folds" if asks_for_folds or suits_folds else "split"
-    )
+    asks_for_finder = request.plots or detector != DetectorChoice.of(DEFAULT_DETECTOR)
+    suits_folds = guide.folds or (len(specimens.described) >= 4 and not (specimens.has_split or asks_for_finder))
+    protocol = request.protocol or ("folds" if asks_for_folds or suits_folds else "split")
     if protocol != "split":
         return _on_folds(specimens, guide.folds if protocol == "folds" else (), protocol, runs, request)
     if asks_for_folds or request.seeds > 1:
@@ -110,7 +110,7 @@ def _on_benchmark(benchmark: Benchmark, others: Sequence[Guide], request: Reques
     has_photos = not isinstance(benchmark.samples, np.ndarray)
     if not has_photos and (request.encoder or request.fine_tune or others):
         raise GuideError(benchmark.root, "--encoder, --fine-tune and --with need its photos: give them with --photos")
-    protocol = request.protocol or ("split" if benchmark.split and not request.unseen else "every")
+    protocol = request.protocol or ("split" if benchmark.split else "every")
     specimens, folds = trials.of_benchmark(benchmark, protocol, others)
     return _on_folds(specimens, folds, protocol, request.plan(has_photos=has_photos)[0], request, benchmark.source)
 
@@ -123,6 +123,8 @@ def _on_folds(
     request: Request,
     features_file: str = "",
 ) -> list[Evaluation]:
+    if request.plots or request.detector != DEFAULT_DETECTOR:
+        logger.warning("No detector is trained for zero-shot figures; --protocol split on a guide with boxes does that")
     if protocol == "every":
         folds = trials.every_fold(specimens.described, 2 if request.unseen is None else request.unseen)
     folds = (folds or trials.dealt_folds(specimens.root, specimens.described))[: request.folds]
@@ -192,6 +194,7 @@ def _record(root: Path, run: Run, request: Request) -> dict[str, Any]:
     tuning = request.tuning()
     return {
         "data": str(root),
+        "photos": str(request.photos) if request.photos else None,
         "semantics": request.semantics,
         "with_guides": tuple(map(str, as_paths(request.with_guides))),
         "shots": run.shots,

@@ -46,6 +46,8 @@ class Evaluation:
     spread: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
     """For each figure, its standard deviation over `folds` and over `seeds`, where there are several."""
     data: str | None = None
+    photos: str | None = None
+    model: str | None = None
     semantics: str | None = None
     with_guides: Sequence[str] = ()
     shots: int | None = None

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.stats import rankdata
 
 from pestscout.arrays import Flags, Floats, Integers
 from pestscout.errors import GuideError
@@ -79,8 +80,6 @@ def run_fold(
 
 def area_under_curve(scores: Floats, truth: Integers) -> float | None:
     """Of the ROC, in percent: each species against the rest, by its lead over the best other, and their mean."""
-    from scipy.stats import rankdata
-
     species = np.unique(truth)
     if len(species) < 2:
         return None

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, ClassVar
 from annotated_types import Ge, Lt
 
 from pestscout.methods.generative import Generative, GenerativeSettings
+from pestscout.methods.options import AS_PUBLISHED
 from pestscout.settings import Weight
 
 if TYPE_CHECKING:
@@ -24,7 +25,7 @@ class Cvae(Generative):
     presets: ClassVar = {
         "default": CvaeSettings(momentum=0.9),
         "paper": CvaeSettings(
-            space="minmax",
+            **AS_PUBLISHED,
             hidden=1024,
             batch=50,
             rate=1e-3,
@@ -36,10 +37,6 @@ class Cvae(Generative):
             classifier="svm",
             classifier_rate=1e-3,
             classifier_epochs=100,
-            trait_noise=0,
-            balance=False,
-            patience=0,
-            rounds=1,
         ),
     }
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, ClassVar, Self
 from pestscout.arrays import Floats, squared_distances
 from pestscout.examples import Examples
 from pestscout.methods.lessons import Space
-from pestscout.methods.options import NetworkSettings
+from pestscout.methods.options import AS_PUBLISHED, NetworkSettings
 
 if TYPE_CHECKING:
     from pestscout.methods.networks.embedders import DeepEmbedding
@@ -20,16 +20,12 @@ class Dem(Space):
     presets: ClassVar = {
         "default": NetworkSettings(),
         "paper": NetworkSettings(
-            space="minmax",
+            **AS_PUBLISHED,
             hidden=1200,
             batch=100,
             rate=1e-5,
             decay=1e-2,
             steps=100_000,
-            trait_noise=0,
-            balance=False,
-            patience=0,
-            rounds=1,
         ),
     }
 

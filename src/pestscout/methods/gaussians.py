@@ -20,7 +20,7 @@ class GaussianSettings(LinearSettings):
 
 @dataclass(frozen=True)
 class Gaussians(Space):
-    """The score is the log-posterior. All species share the seen ones' mean covariance, as the unseen ones must."""
+    """The score is a multiple of the log-posterior. All species share the seen ones' mean covariance, as the unseen ones must."""
 
     reader: Floats
     """(features, traits): to strengths, whitened by that covariance."""

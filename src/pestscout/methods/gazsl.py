@@ -9,7 +9,8 @@ from pestscout.arrays import Floats, Integers, unit_rows
 from pestscout.examples import Examples
 from pestscout.methods.generative import GeneratorSettings
 from pestscout.methods.lessons import Space
-from pestscout.settings import Count, Weight
+from pestscout.methods.options import AS_PUBLISHED
+from pestscout.settings import Count, Size, Weight
 
 if TYPE_CHECKING:
     from pestscout.methods.networks.gazsl import PivotGan
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, kw_only=True)
 class GazslSettings(GeneratorSettings):
-    generated: Count = 60
+    generated: Size = 60
     critic_steps: Count = 5
     penalty: Weight = 10.0
     pivot_weight: Weight = 1.0
@@ -37,16 +38,12 @@ class Gazsl(Space):
     presets: ClassVar = {
         "default": GazslSettings(),
         "paper": GazslSettings(
-            space="minmax",
+            **AS_PUBLISHED,
             hidden=4096,
             batch=1000,
             rate=1e-4,
             steps=3000,
             noise=100,
-            trait_noise=0,
-            balance=False,
-            patience=0,
-            rounds=1,
         ),
     }
 

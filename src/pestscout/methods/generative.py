@@ -10,7 +10,7 @@ from pestscout.examples import Examples
 from pestscout.methods.dense import apply, leaky
 from pestscout.methods.lessons import Space
 from pestscout.methods.options import MOST_ROUNDS, NetworkSettings
-from pestscout.settings import Count, Positive, Whole
+from pestscout.settings import Count, Positive, Size, Whole
 
 if TYPE_CHECKING:
     from pestscout.methods.networks.generation import GenerativeLearner
@@ -26,7 +26,7 @@ class GeneratorSettings(NetworkSettings):
 
 @dataclass(frozen=True, kw_only=True)
 class GenerativeSettings(GeneratorSettings):
-    generated: Count = 200
+    generated: Size = 200
     """Features for each species that has fewer than `enough_photos`."""
     enough_photos: Count = 6
     even_classes: bool = True

@@ -1,12 +1,13 @@
 """The settings that methods share. docs/methods.md says what each does."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal, Self
 
 from annotated_types import Ge, Le, Lt
 
 from pestscout.errors import PestscoutError
-from pestscout.settings import Count, Positive, Settings, Weight, Whole
+from pestscout.settings import Count, Positive, Settings, Size, Weight, Whole
 
 MOST_ROUNDS = 5
 # In hidden units times rows. Below this, cores do more on a network each than on one together.
@@ -22,14 +23,18 @@ class SpaceSettings(Settings):
 
 @dataclass(frozen=True, kw_only=True)
 class TrainingSettings(SpaceSettings):
-    hidden: Count = 256
-    batch: Count = 128
+    hidden: Size = 256
+    batch: Size = 128
     rate: Positive = 1e-3
     momentum: Annotated[float, Ge(0), Lt(1)] = 0.9
     decay: Weight = 0.0
     steps: Count = 500
     epochs: Whole = 0
     """Takes the place of `steps` unless it is 0."""
+
+    def changed(self, changes: Mapping[str, object]) -> Self:
+        """Steps that are asked for must not be overruled by a preset's epochs."""
+        return super().changed({"epochs": 0, **changes} if "steps" in changes else changes)
 
     def steps_for(self, rows: int) -> int:
         return self.epochs * -(-rows // self.batch) or self.steps
@@ -49,7 +54,7 @@ class GateSettings(TrainingSettings):
     second_encoder: bool = True
     feature_map: bool = False
     """Read the backbone's last feature map where there are photos, and not the embedding."""
-    latent: Count = 100
+    latent: Size = 100
     reconstruction_weight: Weight = 50.0
     latent_weight: Weight = 1.0
     matching_weight: Weight = 1.0
@@ -94,3 +99,7 @@ class NetworkSettings(TrainingSettings, MethodSettings):
     """Checks on validation species that may pass without a gain before training stops; 0 runs the whole schedule."""
     trait_noise: Weight = 0.6
     """Jitter on the class vectors in training. With few species a network would otherwise learn them by heart."""
+
+
+AS_PUBLISHED: dict[str, Any] = {"space": "minmax", "trait_noise": 0, "balance": False, "patience": 0, "rounds": 1}
+"""What the `paper` presets of all networks have in common."""

@@ -11,7 +11,7 @@ from pestscout.examples import Examples
 from pestscout.methods.gaussians import Gaussians, GaussianSettings
 from pestscout.methods.lessons import Lessons
 from pestscout.methods.sae import Autoencoder
-from pestscout.settings import Count, Positive
+from pestscout.settings import Count, Positive, Size
 
 FACTOR_RANGES = np.array([[1.0, 2.0], [-0.5, 0.15]])
 """Of λ and μ: those in which the paper's swarm ended."""
@@ -20,7 +20,9 @@ FACTOR_RANGES = np.array([[1.0, 2.0], [-0.5, 0.15]])
 @dataclass(frozen=True, kw_only=True)
 class PsaSettings(GaussianSettings):
     kappa: Positive = 0.1
-    particles: Count = 20
+    swarm: bool = True
+    """Without it, λ is 1 and μ is 0."""
+    particles: Size = 20
     generations: Count = 20
 
 
@@ -28,6 +30,8 @@ class PsaSettings(GaussianSettings):
 class Psa(Gaussians):
     """The paper's update of the table is lost. Ours is λ S + μ S R: each score is scaled, and gains a share of the
     other traits' scores, weighted by their correlation R with its own trait over the seen species.
+
+    The fitness is the paper's. It rewards the table's scale more than its shape, so the swarm often ends in a corner.
     """
 
     presets: ClassVar = {
@@ -39,7 +43,9 @@ class Psa(Gaussians):
     def fit(cls, examples: Examples, settings: PsaSettings) -> Self:
         lessons = Lessons.of(examples, settings)
         autoencoder, terms = Autoencoder(lessons, settings.kappa), table_terms(lessons)
-        factors = search(lambda swarm: autoencoder.losses(np.tensordot(swarm, terms[:, lessons.seen], 1)), settings)
+        factors: Floats = np.array([1.0, 0.0])
+        if settings.swarm:
+            factors = search(lambda swarm: autoencoder.losses(np.tensordot(swarm, terms[:, lessons.seen], 1)), settings)
         table = np.tensordot(factors, terms, 1)
         return cls.around(lessons, autoencoder.weights(table[lessons.seen]).T, table, settings)
 

@@ -9,7 +9,7 @@ from pestscout.arrays import Floats
 from pestscout.examples import Examples
 from pestscout.methods.dense import apply, leaky
 from pestscout.methods.lessons import Space
-from pestscout.methods.options import GateSettings, NetworkSettings
+from pestscout.methods.options import AS_PUBLISHED, GateSettings, NetworkSettings
 
 if TYPE_CHECKING:
     from pestscout.methods.networks.embedders import RelationNetwork
@@ -23,16 +23,12 @@ class RelationSettings(NetworkSettings):
 # Unbalanced, as published: the gate is the other cure for the same bias, and these two are there to be compared.
 _DEFAULT = RelationSettings(batch=64, steps=800, balance=False)
 _PAPER = RelationSettings(
-    space="minmax",
+    **AS_PUBLISHED,
     hidden=1200,
     batch=32,
     rate=1e-5,
     decay=1e-5,
     steps=200_000,
-    trait_noise=0,
-    balance=False,
-    patience=0,
-    rounds=1,
 )
 
 

@@ -10,12 +10,12 @@ from pestscout.examples import Examples
 from pestscout.methods.gaussians import Gaussians, GaussianSettings
 from pestscout.methods.lessons import Lessons
 from pestscout.methods.minimising import minimise
-from pestscout.settings import Count, Positive
+from pestscout.settings import Positive, Size
 
 
 @dataclass(frozen=True, kw_only=True)
 class RelativeSettings(GaussianSettings):
-    pairs: Count = 4000
+    pairs: Size = 4000
     """Of specimens, drawn at random; all of them would be millions."""
     ridge: Positive = 0.1
 

@@ -4,7 +4,8 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, ClassVar
 
 from pestscout.methods.generative import Generative, GenerativeSettings
-from pestscout.settings import Count, Positive, Weight
+from pestscout.methods.options import AS_PUBLISHED
+from pestscout.settings import Count, Positive, Size, Weight
 
 if TYPE_CHECKING:
     from pestscout.methods.networks.wgan import Wgan
@@ -12,12 +13,12 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, kw_only=True)
 class WganSettings(GenerativeSettings):
-    critic_steps: Count = 5
+    critic_steps: Size = 5
     penalty: Weight = 10.0
     contrast: bool = True
     contrast_weight: Weight = 0.1
-    embedding: Count = 64
-    projection: Count = 64
+    embedding: Size = 64
+    projection: Size = 64
     instance_temperature: Positive = 0.1
     class_temperature: Positive = 1.0
     classify_embedding: bool = False
@@ -32,7 +33,7 @@ class WganSettings(GenerativeSettings):
 
 _DEFAULT = WganSettings()
 _PAPER = WganSettings(
-    space="minmax",
+    **AS_PUBLISHED,
     hidden=4096,
     batch=256,
     rate=1e-5,
@@ -49,10 +50,6 @@ _PAPER = WganSettings(
     classifier_rate=1e-3,
     classifier="softmax",
     classifier_epochs=100,
-    trait_noise=0,
-    balance=False,
-    patience=0,
-    rounds=1,
 )
 
 

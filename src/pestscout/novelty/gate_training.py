@@ -16,7 +16,7 @@ from pestscout.methods.networks.loop import machine_share, train
 from pestscout.methods.options import GateSettings
 from pestscout.novelty.gate import Gate
 
-_TRAINED_SHARE, _FEWEST_HELD_OUT = 0.8, 10
+_TRAINED_SHARE, _FEWEST_HELD_OUT = 0.8, 2
 
 
 class _Reader(nn.Module):
@@ -100,7 +100,7 @@ class Rebuilder:
 
 
 def train_gate(examples: Examples, settings: GateSettings, seed: int) -> Gate:
-    held_out = examples.photo_ranks >= np.ceil(examples.photo_counts * _TRAINED_SHARE)[examples.labels]
+    held_out = examples.photo_ranks >= np.maximum(np.floor(examples.photo_counts * _TRAINED_SHARE), 1)[examples.labels]
     lessons = Lessons.of(examples.rows(~held_out), settings)
     with machine_share(settings.is_large):
         rebuilder = Rebuilder(Bench(lessons, settings, seed), settings)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from pestscout.arrays import Floats
+from pestscout.errors import PestscoutError
 from pestscout.examples import MAP_WIDTH, Examples
 from pestscout.methods import MethodChoice
 from pestscout.methods.method import Method
@@ -25,8 +26,13 @@ class Scorer:
         if gated:
             from pestscout.novelty.gate_training import train_gate  # Imports torch.
 
-            gate = train_gate(maps, settings.gate, settings.seed)
-        return cls(choice.fit(vectors), gate, settings.gate.reads_maps)
+            # Not on the knowledge, which may hold the very species that have no photos here, or their doubles.
+            gate = train_gate(maps.rows(maps.labels < maps.candidates), settings.gate, settings.seed)
+        with np.errstate(over="ignore", invalid="ignore"):
+            scorer = cls(choice.fit(vectors), gate, settings.gate.reads_maps)
+            if not all(np.isfinite(each).all() for each in scorer(examples.embeddings[:1])):
+                raise PestscoutError(f"{choice.name} gave scores that are not numbers; try a lower `rate`")
+        return scorer
 
     def vectors(self, embeddings: Floats) -> Floats:
         return _parts(embeddings, self.has_maps)[0]

@@ -44,7 +44,7 @@ def _map(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Resu
     abandoned = threading.Event()
 
     def stop_if_abandoned(label: str, done: int, total: int) -> None:
-        if abandoned.is_set():
+        if abandoned.is_set() and done < total:
             raise CancelledError
 
     def run(item: Item) -> Result:

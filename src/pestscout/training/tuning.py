@@ -16,7 +16,7 @@ from pestscout.errors import PestscoutError, PhotoError
 from pestscout.formats.photos import open_photo
 from pestscout.guide import LabelledPhoto, Specimen
 from pestscout.progress import track
-from pestscout.settings import Count, Positive, Settings, Share
+from pestscout.settings import Count, Positive, Settings, Share, Whole
 
 if TYPE_CHECKING:
     import torch
@@ -34,6 +34,7 @@ class TuningSettings(Settings):
     epochs: Count = 3
     batch: Count = 32
     rate: Positive = 1e-4
+    seed: Whole = 0
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,7 @@ def fine_tune(encoder: Encoder, photos: Sequence[LabelledPhoto], settings: Tunin
 
     specimens = [(photo, specimen) for photo in photos for specimen in photo.specimens]
     labels = np.unique([specimen.species for _, specimen in specimens], return_inverse=True)[1]
-    rng, device = np.random.default_rng(0), training_device()
+    rng, device = np.random.default_rng(settings.seed), training_device()
     backbone = encoder.build_backbone().to(device)
 
     def summaries(rows: np.ndarray) -> "torch.Tensor":

@@ -13,6 +13,8 @@ def read_benchmark(path: Path, semantics: str, features: str | None, photos: Pat
         return read_xlsa17(path.parent, path.name.removesuffix(SPLITS_SUFFIX), features, photos)
     if any(path.glob(f"*{SPLITS_SUFFIX}")):
         return read_xlsa17(path, semantics, features, photos)
+    if path.is_file() and path.suffix == ".mat" and any(path.parent.glob(f"*{SPLITS_SUFFIX}")):
+        return read_xlsa17(path.parent, semantics, path.name, photos)
     for file in (path, path / "data.mat", path / ORDERINGS):
         if file.is_file() and file.suffix.lower() == ".mat":
             return read_data_mat(file, semantics, photos)

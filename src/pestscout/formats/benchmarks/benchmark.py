@@ -54,7 +54,7 @@ class MatFile:
             raise GuideError(path, f"this is not a readable MATLAB file ({error})") from error
 
     def __contains__(self, name: str) -> bool:
-        return name in self._variables
+        return name in self._variables and bool(self._variables[name].size)
 
     def numbers(self, name: str) -> Floats:
         values = self._take(name)

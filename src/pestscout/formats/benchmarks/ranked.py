@@ -1,5 +1,6 @@
 """Classes that are ranked on each attribute: Parikh and Grauman's `data.mat`, or the ranks alone as a table."""
 
+from itertools import takewhile
 from pathlib import Path
 
 import numpy as np
@@ -38,7 +39,12 @@ def read_data_mat(path: Path, semantics: str, photos: Path | None) -> Benchmark:
 def read_orderings(path: Path, semantics: str, photos: Path | None) -> Benchmark:
     """Columns `kind`, `attribute` and one a class. A photo's class is its name up to the first `_`, or its folder."""
     semantics, table = _kind(semantics), read_table(path, lambda cell: tight_key(cell) in ("kind", "attribute"))
-    if list(map(tight_key, table.header[:2])) != ["kind", "attribute"] or len(names := table.header[2:]) < 2:
+    names = list(takewhile(bool, table.header[2:]))  # A spreadsheet may add empty columns.
+    if (
+        list(map(tight_key, table.header[:2])) != ["kind", "attribute"]
+        or len(names) < 2
+        or any(table.header[2 + len(names) :])
+    ):
         raise GuideError(path, "the columns must be kind, attribute, and one for each class", row=table.header_row)
     traits, columns = [], []
     for number, (kind, trait, *cells) in table.rows:
@@ -46,7 +52,7 @@ def read_orderings(path: Path, semantics: str, photos: Path | None) -> Benchmark
             raise GuideError(path, f"'{kind}' is neither rank nor binary", row=number, column=table.header[0])
         if tight_key(kind) == semantics:
             traits.append(trait)
-            columns.append([_whole(path, number, *pair) for pair in zip(names, cells, strict=True)])
+            columns.append([_whole(path, number, *pair) for pair in zip(names, cells, strict=False)])
     if not traits:
         raise GuideError(path, f"no row is of the kind '{semantics}'")
     label_of, folder = {tight_key(name): label for label, name in enumerate(names)}, photos or path.parent

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from pestscout.arrays import Floats, Integers
+from pestscout.arrays import Flags, Floats, Integers
 from pestscout.errors import GuideError, look_up
 from pestscout.formats.benchmarks.benchmark import Benchmark, FixedSplit, MatFile, described, find_photos
 
@@ -66,10 +66,12 @@ def _flowers(root: Path, photos: Path | None, classes: int) -> tuple[Integers, l
 
 
 def _split(splits: MatFile, labels: Integers) -> FixedSplit:
-    everyone = np.arange(len(labels))
-    training, seen_test, unseen_test = (np.isin(everyone, splits.indices(name, len(labels))) for name in _LOCATIONS)
+    def listed(name: str, *, optional: bool = False) -> Flags:
+        rows = [] if optional and name not in splits else splits.indices(name, len(labels)).tolist()
+        return np.isin(np.arange(len(labels)), rows)
+
+    training, seen_test, unseen_test = (listed(name, optional=name == "test_seen_loc") for name in _LOCATIONS)
     if np.isin(labels[unseen_test], labels[training | seen_test]).any() or (training & seen_test).any():
         raise GuideError(splits.path, "the test samples overlap the training ones; do these splits fit the features?")
     # In most files `val_loc` holds test samples too.
-    listed = splits.indices("val_loc", len(labels)) if "val_loc" in splits else everyone[:0]
-    return FixedSplit(training, seen_test, unseen_test, training & np.isin(everyone, listed))
+    return FixedSplit(training, seen_test, unseen_test, training & listed("val_loc", optional=True))

@@ -1,5 +1,7 @@
 """Training the two methods that lift class vectors to the features' space: the relation network, and DEM."""
 
+import math
+
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -11,7 +13,7 @@ from pestscout.methods.options import NetworkSettings
 from pestscout.methods.relation import RelationSettings
 
 _SCORED_AT_ONCE = 64
-_STUCK_LOGIT = -12
+_STUCK_LOGIT = 12
 
 
 class _Lifter(Learner):
@@ -34,6 +36,9 @@ class RelationNetwork(_Lifter):
             # It starts as a distance between the two halves, which from random weights takes very long to learn.
             self.compare.of_class.weight.copy_(-self.compare.of_feature.weight)
             self.compare.verdict.weight.abs_().neg_()
+            # At the odds of a true pair. From higher, the false pairs would drive every sigmoid to where it is stuck.
+            usual = self.compare(bench.features[:_SCORED_AT_ONCE], self.lift(bench.seen_vectors)).mean()
+            self.compare.verdict.bias -= usual + math.log(len(bench.seen_vectors))
         self.descend = bench.descent(self.layers, self.compare)
 
     def step(self) -> Tensor:
@@ -43,11 +48,10 @@ class RelationNetwork(_Lifter):
         return self.descend(loss_of(logits, classes))
 
     def collapse(self) -> str | None:
-        features, classes = self.bench.batch(_SCORED_AT_ONCE)
-        true_pairs = self.compare(features, self.lift(self.bench.seen_vectors)).gather(1, classes[:, None])
-        # Nearly all pairs are false, which can drive every sigmoid to where it no longer learns.
-        is_stuck = self.settings.loss == "squared" and true_pairs.max() < _STUCK_LOGIT
-        return "it calls every pair false" if is_stuck else super().collapse()
+        logits = self.compare(self.bench.batch(_SCORED_AT_ONCE)[0], self.lift(self.bench.seen_vectors))
+        # A sigmoid that is driven far to either side no longer learns.
+        is_stuck = logits.max() < -_STUCK_LOGIT or (logits.min() > _STUCK_LOGIT and logits.shape[1] > 1)
+        return "it answers alike for every pair" if is_stuck and self.settings.loss == "squared" else super().collapse()
 
     def scores(self, features: Tensor) -> Tensor:
         lifted = self.lift(self.bench.vectors)

@@ -25,9 +25,14 @@ _gpu = threading.Lock()
 def machine_share(is_large: bool) -> Iterator[None]:
     """Small fits run side by side on a core each. On a GPU they take turns, as graphs are recorded one at a time."""
     with _gpu if torch.cuda.is_available() else nullcontext():
+        torch.get_num_threads()  # A new thread would otherwise take its count later, from whoever set one last.
         torch.set_num_threads(_ALL_THREADS if is_large else 1)
         try:
             yield
+        except RuntimeError as error:
+            if "memory" not in str(error):  # On a CPU, torch has no type for this.
+                raise
+            raise PestscoutError("the network does not fit in memory; lower `batch` or `hidden`") from error
         finally:
             torch.set_num_threads(_ALL_THREADS)
 
