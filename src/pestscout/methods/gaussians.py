@@ -20,7 +20,7 @@ class GaussianSettings(LinearSettings):
 
 @dataclass(frozen=True)
 class Gaussians(Space):
-    """The score is a multiple of the log-posterior. All species share the seen ones' mean covariance, as the unseen ones must."""
+    """The score is a multiple of the log-posterior. All share the seen species' mean covariance, as the unseen must."""
 
     reader: Floats
     """(features, traits): to strengths, whitened by that covariance."""

@@ -38,7 +38,7 @@ class RelationNetwork(_Lifter):
             self.compare.verdict.weight.abs_().neg_()
             # At the odds of a true pair. From higher, the false pairs would drive every sigmoid to where it is stuck.
             usual = self.compare(bench.features[:_SCORED_AT_ONCE], self.lift(bench.seen_vectors)).mean()
-            self.compare.verdict.bias -= usual + math.log(len(bench.seen_vectors))
+            self.compare.verdict.bias.sub_(usual + math.log(len(bench.seen_vectors)))
         self.descend = bench.descent(self.layers, self.compare)
 
     def step(self) -> Tensor:
