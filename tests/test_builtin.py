@@ -5,6 +5,9 @@ from PIL import Image
 
 import pestscout
 from pestscout import boxes
+from pestscout.demo.drawings import draw_moth
+from pestscout.demo.drawn_guide import DRAWN_SPECIES
+from pestscout.formats.photos import open_photo
 from pestscout.model import BUILTIN_PATH
 
 
@@ -20,9 +23,17 @@ def test_a_blank_photo_holds_no_specimen():
     assert findings == [pestscout.Finding("<photo 0>", "none"), pestscout.Finding("<photo 1>", "none")]
 
 
+def test_it_counts_small_moths_on_a_large_trap_card():
+    rng, card = np.random.default_rng(0), Image.new("RGB", (2400, 1800), (235, 205, 45))
+    for number in range(40):
+        moth = draw_moth(DRAWN_SPECIES[number % 16].traits, rng, 60)
+        card.paste(moth, (number % 8 * 290 + 30, number // 8 * 370 + 60), moth)
+    assert 36 <= len(pestscout.load().finder.find(open_photo(card)).scores) <= 40
+
+
 def test_it_finds_and_names_crop_pests(shared_data):
     result = pestscout.evaluate(shared_data / "crop-pests", model="builtin")
-    assert result.ap50 >= 82
+    assert result.ap50 >= 88
     assert result.found_accuracy >= 66
 
 

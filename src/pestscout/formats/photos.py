@@ -88,6 +88,12 @@ class Photo:
                 square[:] = np.asarray(self._cut(bitmap, region, (side, side)))
         return squares
 
+    def reduced(self, region: Floats, reduction: int) -> Pixels:
+        """The part of an xyxy region that lies in the photo, `reduction` times smaller: (height, width, 3) RGB."""
+        region = boxes.clip(region, self.size)
+        width, height = np.ceil(boxes.sides(region) / reduction).astype(int).tolist()
+        return np.asarray(self._cut(self._bitmap_within(reduction), region, (width, height)))
+
     def upright(self, max_side: int) -> Image.Image:
         """A new RGB picture of the whole photo, shrunk if its long side is over `max_side`."""
         reduction = max(max(self.size) / max_side, 1)
@@ -98,6 +104,7 @@ class Photo:
         """The pixels, shrunk by no more than `reduction`."""
         reduction = max(reduction, 1)
         if self._bitmap is None or self._bitmap.reduction > reduction:
+            self._bitmap = None  # Freed first: of a large scan, both would not fit.
             self._bitmap = self._decode(reduction)
         return self._bitmap
 

@@ -1,10 +1,11 @@
 """A network as the rest of the program sees it, and the choice of a back end to run it."""
 
 import ctypes
+import hashlib
 import logging
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING, Protocol
@@ -16,6 +17,9 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger(__name__)
 
+SQUARES_AT_ONCE = 16
+"""Enough for one call to fill the cores, and few enough to take little memory."""
+
 
 @dataclass(frozen=True)
 class Recipe:
@@ -26,6 +30,11 @@ class Recipe:
     side: int
     build: Callable[[], "torch.nn.Module"] = field(compare=False)
     """Gives a module that maps (batch, side, side, 3) uint8 pixels to one tensor."""
+
+
+def weights_key(weights: Mapping[str, Floats]) -> str:
+    """For the key of a recipe whose weights come from a model file."""
+    return hashlib.sha256(b"".join(weights[name].tobytes() for name in sorted(weights))).hexdigest()
 
 
 class Network(Protocol):
@@ -44,7 +53,7 @@ def load_network(recipe: Recipe) -> Network:
         return _load(recipe)
 
 
-@lru_cache(maxsize=6)
+@lru_cache(maxsize=8)
 def _load(recipe: Recipe) -> Network:
     if not has_cuda():
         from pestscout.runtime.openvino_backend import CompileError, load_compiled

@@ -27,7 +27,7 @@ logger = logging.getLogger(__name__)
 
 # Relative to float32. Sound bf16 stays under 0.03; the faults reported on some processors give noise or NaN.
 TOLERANCE = 0.06
-_NETWORKS_KEPT = 12
+_NETWORKS_KEPT = 24
 Blob = NDArray[np.uint8]
 
 
@@ -49,13 +49,20 @@ class CompiledNetwork:
         return f"openvino-{self._model().get_property('INFERENCE_PRECISION_HINT').get_type_name()}"
 
     def __call__(self, squares: Pixels) -> Floats:
+        """Several squares are spread over the cores, which one large photo would otherwise leave idle."""
+        if len(squares) == 1:
+            return self._run(squares[0])
+        with ThreadPoolExecutor(stream_count()) as pool:
+            return np.concatenate(list(pool.map(self._run, squares)))
+
+    def _run(self, square: Pixels) -> Floats:
         try:
             request = self._idle_requests.get_nowait()
         except queue.Empty:
             request = self._model().create_infer_request()
-        outputs = [request.infer([square[None]])[0] for square in squares]
+        output: Floats = request.infer([square[None]])[0]
         self._idle_requests.put(request)
-        return np.concatenate(outputs)
+        return output
 
     def _model(self) -> ov.CompiledModel:
         """Not before it is used, so that it takes no memory while another network is being compiled."""
