@@ -22,8 +22,10 @@ from pestscout.detectors.matching import match
 from pestscout.detectors.scout import STRIDE, TILE, Scout
 from pestscout.detectors.tiles import lay_tiles
 from pestscout.detectors.training import sort_photos, train_finder
+from pestscout.encoders.crops import embed_specimens
 from pestscout.formats.photos import open_photo
-from pestscout.guide import LabelledPhoto, Specimen
+from pestscout.guide import Guide, LabelledPhoto, Species, Specimen
+from pestscout.training.embedding import suited_to
 
 SEEDS = st.integers(0, 1000)
 
@@ -149,3 +151,13 @@ def test_a_guide_of_cards_teaches_small_specimens_and_the_large_moth_is_still_fo
     matches = match(finder.find(open_photo(scene)), truth)
     assert set(matches) >= set(range(len(truth)))
     assert len(matches) <= len(truth) + 2
+
+
+def test_only_a_guide_of_small_specimens_is_named_at_the_small_side(tmp_path):
+    encoder, card = pestscout.load().encoder, draw_card(tmp_path / "card.jpg", 0)
+    specks = Guide(tmp_path, (Species("speck"),), (card,))
+    assert suited_to(encoder, [specks, Guide(tmp_path, (Species("known from traits"),))]) == encoder
+    suited, photo = suited_to(encoder, [specks]), open_photo(card.path)
+    xyxy = np.vstack([card.xyxy[:1], [0, 0, 400, 300], card.xyxy[1:2]])
+    pairs = zip(embed_specimens(suited, photo, xyxy), embed_specimens(encoder, photo, xyxy), strict=True)
+    assert [np.array_equal(*pair) for pair in pairs] == [False, True, False]

@@ -124,6 +124,13 @@ class TestModelFile:
         assert share(stored.identify(photos_of(SEEN), whole=True), best_guess=SEEN.name) == 1
         assert len(pestscout.add(OUTSIDER.name, stored, photos=photos_of(OUTSIDER)).species) == 7
 
+    def test_format_2_still_opens_names_and_grows(self, photos_of):
+        stored = pestscout.load(Path(__file__).with_name("format-2.pestscout"))
+        assert (stored.namer.method_name, stored.namer.settings["gate.thresholds"]) == ("dem", 2)
+        assert share(stored.identify(photos_of(SEEN), whole=True), best_guess=SEEN.name) == 1
+        grown = pestscout.add(OUTSIDER.name, stored, photos=photos_of(OUTSIDER))
+        assert (len(grown.species), grown.namer.settings) == (7, stored.namer.settings)
+
 
 class TestAdd:
     def test_from_traits(self, model_path, photos_of):

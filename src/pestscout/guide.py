@@ -65,6 +65,11 @@ class LabelledPhoto:
         return all(specimen.xyxy is not None for specimen in self.specimens)
 
     @property
+    def is_pest_free(self) -> bool:
+        """Not only without specimens: a box that is labelled unknown has no species, but is a pest."""
+        return not self.specimens and not len(self.xyxy)
+
+    @property
     def xyxy(self) -> Floats:
         """(n, 4): the boxes of the specimens that have one."""
         return np.reshape([specimen.xyxy for specimen in self.specimens if specimen.xyxy is not None], (-1, 4))

@@ -4,7 +4,7 @@ import os
 import threading
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, nullcontext, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -15,7 +15,7 @@ from PIL import Image
 from pestscout import boxes
 from pestscout.arrays import Flags, Floats
 from pestscout.detectors.detector import Detector
-from pestscout.encoders.crops import crop_specimens
+from pestscout.encoders.crops import embed_specimens
 from pestscout.encoders.encoder import Encoder
 from pestscout.errors import GuideError, PestscoutError, PhotoError
 from pestscout.formats.labelled_photos import save_drawing
@@ -31,8 +31,6 @@ Photos = PhotoSource | Iterable[PhotoSource]
 
 _LARGE_PIXELS = 30_000_000
 _large_photo = threading.Lock()
-# The crops of all the specimens on a trap card would take gigabytes.
-_CROPS_AT_ONCE = 64
 
 
 def turn_for(photo: Photo) -> AbstractContextManager[object]:
@@ -78,7 +76,8 @@ class Identifier:
         """Download and compile now: in a worker it would take more memory, and Ctrl-C would have to wait for it."""
         if self.finder:
             self.finder.prepare()
-        load_network(self.encoder.recipe())
+        for side in filter(None, (self.encoder.side, self.encoder.small_side)):
+            load_network(replace(self.encoder, side=side).recipe())
 
     def __call__(self, job: Job) -> list[Finding]:
         number, source, drawing = job
@@ -102,10 +101,7 @@ class Identifier:
 
     def embed(self, photo: Photo, xyxy: Floats) -> Iterator[Floats]:
         """(1, width) for each box."""
-        network = load_network(self.encoder.recipe())
-        for start in range(0, len(xyxy), _CROPS_AT_ONCE):
-            for crop in crop_specimens(photo, xyxy[start : start + _CROPS_AT_ONCE], self.encoder.side):
-                yield network(crop[None])
+        return (embedding[None] for embedding in embed_specimens(self.encoder, photo, xyxy))
 
     def judge(self, embedding: Floats, own_class: int | None) -> Verdicts:
         """One specimen. The class that a detector gave it settles the choice among the species that it has classes for.

@@ -1,5 +1,6 @@
 """The finder. It has one class, so it finds species that it never saw. docs/finding.md tells how it works."""
 
+import logging
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
 from typing import Any, ClassVar
@@ -18,6 +19,8 @@ from pestscout.formats.model_file import Arrays
 from pestscout.formats.photos import Photo
 from pestscout.runtime.network import load_network
 from pestscout.settings import Settings
+
+logger = logging.getLogger(__name__)
 
 LARGE_PHOTO = 2 * SIDE
 """A photo with a longer side than this has detail that the head cannot see, and scouts may sweep it."""
@@ -134,6 +137,8 @@ class DenseKind:
     def train(self, job: DetectorJob, settings: Settings) -> Detector | None:
         from pestscout.detectors.training import train_finder  # Imports torch.
 
+        if job.plots:
+            logger.warning("Only the published detectors draw their training, so nothing is written to %s", job.plots)
         return train_finder(job.photos, job.encoder, job.start if isinstance(job.start, Finder) else None)
 
     def unpack(self, description: Mapping[str, Any], arrays: Arrays) -> Finder:

@@ -24,7 +24,7 @@ _LESSONS = Lessons((-0.35, 0.35), 0.1)
 
 def train_general_scout(photos: Sequence[LabelledPhoto]) -> Scout:
     """From boxed close-ups and pest-free photos."""
-    stock = Stock([photo for photo in photos if photo.specimens], [photo for photo in photos if not photo.specimens])
+    stock = Stock([photo for photo in photos if len(photo.xyxy)], [photo for photo in photos if photo.is_pest_free])
     cutouts = [cutout for each in stocks_of(photos) for cutout in each.cutouts]
     tiles = map_in_order(lambda seed: swarm_view(stock, cutouts, seed), range(_TILES), "Making up swarms")
     return Scout(fit_scout(list(tiles), _STEPS, _LESSONS), _THRESHOLD, _REDUCTIONS)

@@ -25,7 +25,7 @@ def train_finder(
     """A part of `start` that these photos have nothing to teach stays as it is."""
     close_ups, swarms = sort_photos(photos)
     finder = start or Finder(None, _THRESHOLD_WITHOUT_HEAD)
-    if any(photo.specimens for photo in close_ups) and (
+    if any(len(photo.xyxy) for photo in close_ups) and (
         trained := train_head(*_split(close_ups), encoder, finder.head, look_alikes)
     ):
         finder = replace(finder, head=trained[0], threshold=trained[1])
@@ -48,7 +48,7 @@ def sort_photos(photos: Sequence[LabelledPhoto]) -> tuple[list[LabelledPhoto], l
             swarms.append(photo)
         if not is_swarm or not len(shares) or shares.max() >= LARGE_SPECIMEN:
             close_ups.append(photo)
-    if sum(len(photo.specimens) for photo in swarms) < _FEWEST_SMALL_SPECIMENS:
+    if sum(len(photo.xyxy) for photo in swarms) < _FEWEST_SMALL_SPECIMENS:
         return list(photos), []
     return close_ups, swarms
 
@@ -56,8 +56,8 @@ def sort_photos(photos: Sequence[LabelledPhoto]) -> tuple[list[LabelledPhoto], l
 def _split(photos: Sequence[LabelledPhoto]) -> tuple[list[LabelledPhoto], list[LabelledPhoto]]:
     """For training and validation: as given if both hold specimens, and otherwise with every sixth held out."""
     training, validation = ([photo for photo in photos if photo.split == split] for split in ("train", "val"))
-    if all(any(photo.specimens for photo in part) for part in (training, validation)):
+    if all(any(len(photo.xyxy) for photo in part) for part in (training, validation)):
         return training, validation
-    ordered = sorted(photos, key=lambda photo: not photo.specimens)
+    ordered = sorted(photos, key=lambda photo: photo.is_pest_free)
     training = [photo for number, photo in enumerate(ordered) if number % 6]
-    return training if any(photo.specimens for photo in training) else ordered, ordered[::6]
+    return training if any(len(photo.xyxy) for photo in training) else ordered, ordered[::6]

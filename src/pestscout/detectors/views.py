@@ -61,14 +61,14 @@ class Stock:
 def stocks_of(photos: Sequence[LabelledPhoto]) -> list[Stock]:
     by_species: dict[str, list[LabelledPhoto]] = {}
     for photo in photos:
-        if photo.specimens:
-            by_species.setdefault(photo.specimens[0].species, []).append(photo)
-    return [Stock(own, [photo for photo in photos if not photo.specimens]) for own in by_species.values()]
+        if not photo.is_pest_free:
+            by_species.setdefault(photo.specimens[0].species if photo.specimens else "", []).append(photo)
+    return [Stock(own, [photo for photo in photos if photo.is_pest_free]) for own in by_species.values()]
 
 
 def plan_views(photos: Sequence[LabelledPhoto], fewest: int, most: int) -> Sequence[Callable[[], View]]:
     """Each photo as it is, then turned, in a crowd, and among others. A view is seeded by its photo's name."""
-    pest_free = [photo for photo in photos if not photo.specimens]
+    pest_free = [photo for photo in photos if photo.is_pest_free]
     pictured = [(labelled, stock) for stock in stocks_of(photos) for labelled in stock.photos]
     pictured = [pictured[index] for index in np.random.default_rng(0).permutation(len(pictured))]
 
@@ -83,7 +83,7 @@ def plan_views(photos: Sequence[LabelledPhoto], fewest: int, most: int) -> Seque
     turns = max(4, -(-fewest // len(pictured)))
     views = [partial(view, turn, *pair) for turn in range(turns) for pair in pictured]
     # Few photos show several specimens, and they are the hard ones.
-    views += [partial(view, turn, *pair) for turn in (101, 105) for pair in pictured if len(pair[0].specimens) > 2]
+    views += [partial(view, turn, *pair) for turn in (101, 105) for pair in pictured if len(pair[0].xyxy) > 2]
     empty = [partial(plain_view, labelled) for labelled in pest_free[: most // 4]]
     return [*empty, *views][:most]
 
@@ -157,12 +157,12 @@ def sheet_view(stock: Stock, rng: Generator) -> View:
         labelled = stock.pick(rng, pest_free_share)
         if rng.random() < 0.25:
             card = draw_card(side, rng)
-            lengths = rng.uniform(0.35, 0.6, int(bool(labelled.specimens and stock.cutouts))) * side
+            lengths = rng.uniform(0.35, 0.6, int(bool(len(labelled.xyxy) and stock.cutouts))) * side
             xyxy = scatter(card, NO_BOXES, stock.cutouts, lengths, rng)
             view = View(np.asarray(card), xyxy / side)
         else:
             photo = open_photo(labelled.path)
-            box = rng.choice(labelled.xyxy) if labelled.specimens else _random_spot(photo, rng)
+            box = _random_spot(photo, rng) if labelled.is_pest_free else rng.choice(labelled.xyxy)
             extent = boxes.lengths(box[None]) * sheets.MARGIN * rng.uniform(0.8, 1.4)
             view = window_view(photo, labelled.xyxy, boxes.around(boxes.centres(box), extent, photo.size), side)
         coarse = int(side * rng.uniform(0.45, 1))

@@ -35,6 +35,8 @@ class Encoder:
     std: tuple[float, ...]
     with_map: bool = False
     """Whether each embedding ends in the last feature map, for the gate."""
+    small_side: int | None = None
+    """The side at which it sees specimens of a few dozen pixels, if not `side`."""
 
     def __post_init__(self) -> None:
         if not 16 <= self.side <= 2048:

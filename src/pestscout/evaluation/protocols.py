@@ -28,7 +28,7 @@ from pestscout.guide import Fold, Guide
 from pestscout.model import Location, Model, load
 from pestscout.novelty.scorer import parted
 from pestscout.semantics.traits import is_learnable
-from pestscout.training.embedding import embed_photos
+from pestscout.training.embedding import embed_photos, suited_to
 from pestscout.training.models import as_paths, fit_model
 from pestscout.training.tuning import fine_tune
 
@@ -161,9 +161,11 @@ def _on_split(
     training = [photo for photo in photos if photo.split != "test"]
     if not (tested := [photo for photo in photos if photo.split == "test"]):
         raise GuideError(guide.root, "there are too few different photos to set some aside for testing")
-    plain = chosen = _encoder(runs, request)
+    plain = _encoder(runs, request)
     if tuning := request.tuning():
         chosen = fine_tune(plain, training, tuning)
+    else:
+        chosen = suited_to(plain, [replace(guide, photos=tuple(training))])
     own = embed_photos(guide.species, training, chosen, None, request.on_bad_photo)
     knowledge = trials.embed_knowledge(specimens.others, guide.species, chosen, request.on_bad_photo)
     # The test photos of a species that nothing teaches count as strangers.

@@ -2,21 +2,24 @@
 
 import logging
 from collections.abc import Callable, Sequence
-from contextlib import closing
+from contextlib import ExitStack, closing
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from pestscout import boxes
 from pestscout.arrays import Floats
+from pestscout.defaults import DEFAULT_ENCODER
 from pestscout.detectors.detector import Detector
-from pestscout.encoders.crops import crop_specimens
+from pestscout.encoders.crops import crop_specimens, encoder_for
 from pestscout.encoders.embedding_cache import CachedEmbedder
 from pestscout.encoders.encoder import Encoder
 from pestscout.errors import PhotoError
 from pestscout.examples import NO_EXAMPLES, Examples
 from pestscout.formats.photos import Photo, open_photo
-from pestscout.guide import LabelledPhoto, Species
+from pestscout.guide import Guide, LabelledPhoto, Species
+from pestscout.identification import turn_for
 from pestscout.runtime.workers import map_in_order
 
 logger = logging.getLogger(__name__)
@@ -28,10 +31,24 @@ _SPECIMENS_A_PHOTO = 8
 _FRAMING_SAMPLE = 12
 # A photo is a close-up when its specimen's box covers this share of it.
 _CLOSE_UP = 0.4
+# Six patches of the default encoder each way, in a sixth of the time.
+_SMALL_SIDE = 84
 
 
 def warn_of_bad_photo(path: Path, error: PhotoError) -> None:
     logger.warning("Left out %s: %s", path, error)
+
+
+def suited_to(encoder: Encoder, guides: Sequence[Guide]) -> Encoder:
+    """With a small side if every species is mostly pictured small, as on trap cards, where hundreds await a name.
+
+    Embeddings at the two sides differ, so a species that is known only from close-ups or traits rules it out.
+    """
+    lengths: dict[str, list[float]] = {kind.name: [] for guide in guides for kind in guide.species}
+    for specimen in (specimen for guide in guides for photo in guide.photos for specimen in photo.specimens):
+        lengths[specimen.species].append(float(boxes.lengths(np.array(specimen.xyxy))) if specimen.xyxy else np.inf)
+    all_small = all(own and np.median(own) <= _SMALL_SIDE for own in lengths.values())
+    return replace(encoder, small_side=_SMALL_SIDE) if all_small and encoder.name == DEFAULT_ENCODER else encoder
 
 
 def embed_photos(
@@ -55,14 +72,19 @@ def embed_photos(
     def embed(labelled: LabelledPhoto) -> list[tuple[int, Floats]] | PhotoError:
         try:
             photo = open_photo(labelled.path)
-            regions = _regions(labelled, photo, cropper, specimens_a_photo)
-            crops = crop_specimens(photo, np.reshape([box for _, box in regions], (-1, 4)), encoder.side)
+            with turn_for(photo):
+                regions = _regions(labelled, photo, cropper, specimens_a_photo)
+                crops = [crop_specimens(photo, box[None], encoder_for(encoder, box).side)[0] for _, box in regions]
         except PhotoError as error:
             return error
-        return [(label_of[name], embedder(crop)) for (name, _), crop in zip(regions, crops, strict=True)]
+        return [(label_of[name], embedders[len(crop)](crop)) for (name, _), crop in zip(regions, crops, strict=True)]
 
     rows: list[tuple[int, int, Floats]] = []
-    with closing(CachedEmbedder(encoder)) as embedder:
+    with ExitStack() as stack:
+        embedders = {
+            side: stack.enter_context(closing(CachedEmbedder(replace(encoder, side=side))))
+            for side in filter(None, (encoder.side, encoder.small_side))
+        }
         for number, result in enumerate(map_in_order(embed, photos, "Encoding photos")):
             if isinstance(result, PhotoError):
                 on_bad_photo(photos[number].path, result)

@@ -24,7 +24,7 @@ from pestscout.naming import Namer
 from pestscout.semantics.traits import is_learnable, learnable_traits
 from pestscout.standard_traits import STANDARD_TRAITS
 from pestscout.training.choices import choose
-from pestscout.training.embedding import BadPhotoHandler, embed_photos, warn_of_bad_photo
+from pestscout.training.embedding import BadPhotoHandler, embed_photos, suited_to, warn_of_bad_photo
 from pestscout.training.merging import borrow, has_twin_in_knowledge, merge
 
 logger = logging.getLogger(__name__)
@@ -83,7 +83,7 @@ def train(
 
     photos = [photo for guide in read for photo in guide.photos]
     finder = finding.train(photos, chosen, lender.finder if lender else None, Path(plots) if plots else None)
-    chosen = replace(chosen, with_map=choice.settings.gate.reads_maps)
+    chosen = replace(suited_to(chosen, read), with_map=choice.settings.gate.reads_maps)
     own = merge([embed_photos(guide.species, guide.photos, chosen, finder, on_bad_photo) for guide in read])
     examples = borrow(own, knowledge)
     _refuse_unlearnable(examples, read)  # Again, since all of a species' photos may have been unreadable.
