@@ -142,7 +142,7 @@ def test_the_best_checkpoint_is_kept(photos, small_backbone, monkeypatch):
 @pytest.mark.parametrize("name", FAMILIES)
 def test_divergence_is_an_error(name, photos, small_backbone):
     with pytest.raises(PestscoutError, match=r"diverged.*detector\.rate"):
-        train(name, photos, rate=1e30)
+        train(name, photos, rate=1e9)
 
 
 def test_a_wrong_plot_folder_is_refused(photos):

@@ -63,7 +63,6 @@ def identify(
         crop: Leave out species whose listed hosts do not include this plant.
         encoder: A folder that holds the model's encoder, if it cannot be downloaded.
     """
-    from pestscout.formats.annotations.writing import AnnotationWriter, check_annotations_folder
     from pestscout.formats.results_file import check_results_path
 
     if not photos:
@@ -71,6 +70,8 @@ def identify(
     if output:
         check_results_path(output)
     if annotations:
+        from pestscout.formats.annotations.writing import AnnotationWriter, check_annotations_folder
+
         check_annotations_folder(annotations, annotation_format, photos)
     elif annotation_format != "voc":
         raise PestscoutError("--format is that of --annotations; the results' format follows the name given to -o")
