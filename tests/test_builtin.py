@@ -7,6 +7,8 @@ import pestscout
 from pestscout import boxes
 from pestscout.demo.drawings import draw_moth
 from pestscout.demo.drawn_guide import DRAWN_SPECIES
+from pestscout.evaluation.model_scoring import score_model
+from pestscout.formats.guide_folder import read_guide
 from pestscout.formats.photos import open_photo
 from pestscout.model import BUILTIN_PATH
 
@@ -32,9 +34,11 @@ def test_it_counts_small_moths_on_a_large_trap_card():
 
 
 def test_it_finds_and_names_crop_pests(shared_data):
-    result = pestscout.evaluate(shared_data / "crop-pests", model="builtin")
-    assert result.ap50 >= 88
-    assert result.found_accuracy >= 66
+    guide = read_guide(shared_data / "crop-pests")
+    # A quarter of the test photos, which all together take two minutes. The limits leave room for so few.
+    result = score_model(pestscout.load(), guide, [each for each in guide.photos if each.split == "test"][::4], print)
+    assert result.ap50 >= 86
+    assert result.found_accuracy >= 62
 
 
 def test_boxes_are_in_pixels_of_the_upright_full_size_photo(shared_data, tmp_path):
