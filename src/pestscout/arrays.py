@@ -1,5 +1,8 @@
 """The array types that the package passes around, and a few operations that most stages need."""
 
+from collections.abc import Sequence
+from typing import TypeVar
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -7,6 +10,7 @@ Floats = NDArray[np.floating]
 Integers = NDArray[np.integer]
 Flags = NDArray[np.bool_]
 Pixels = NDArray[np.uint8]
+Item = TypeVar("Item")
 
 
 def unit_rows(rows: Floats) -> Floats:
@@ -22,3 +26,8 @@ def half_rounded(values: Floats) -> Floats:
 def squared_distances(first: Floats, second: Floats) -> Floats:
     """(len(first), len(second))"""
     return np.asarray(np.square(first).sum(axis=1)[:, None] - 2 * first @ second.T + np.square(second).sum(axis=1))
+
+
+def evenly(items: Sequence[Item], most: int) -> Sequence[Item]:
+    """Every so many, so that no more than `most` are left."""
+    return items[:: -(-len(items) // most) or 1]

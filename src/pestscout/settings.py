@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Annotated, Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Self, TypeVar
 
 from annotated_types import Ge, Gt, Le
 
@@ -16,6 +16,7 @@ Weight = Annotated[float, Ge(0), Le(_MOST)]
 Size = Annotated[int, Gt(0), Le(2**16)]
 """Of a layer or a batch."""
 Share = Annotated[float, Ge(0), Le(1)]
+Chosen = TypeVar("Chosen", bound="Settings")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,3 +55,8 @@ class Settings:
 def under(part: str, changes: Mapping[str, object]) -> dict[str, object]:
     """The changes that are named `part.name`, by `name`."""
     return {name.partition(".")[2]: value for name, value in changes.items() if name.startswith(f"{part}.")}
+
+
+def from_preset(presets: Mapping[str, Chosen], preset: str, changes: Mapping[str, object] | None) -> Chosen:
+    """Our own method and detector have no paper, and answer to that preset with their defaults."""
+    return presets.get(preset, presets["default"]).changed(changes or {})

@@ -12,7 +12,7 @@ from pestscout.encoders.encoder import Encoder
 from pestscout.errors import look_up
 from pestscout.formats.dealing import with_validation
 from pestscout.guide import LabelledPhoto
-from pestscout.settings import Settings
+from pestscout.settings import Settings, from_preset
 
 logger = logging.getLogger(__name__)
 
@@ -26,8 +26,7 @@ class DetectorChoice:
 
     @classmethod
     def of(cls, name: str, preset: str = "default", changes: Mapping[str, object] | None = None) -> "DetectorChoice":
-        presets = look_up("detector", name, DETECTORS).presets
-        return cls(name, presets.get(preset, presets["default"]).changed(changes or {}))
+        return cls(name, from_preset(look_up("detector", name, DETECTORS).presets, preset, changes))
 
     def train(
         self, photos: Sequence[LabelledPhoto], encoder: Encoder, start: Detector | None, plots: Path | None = None

@@ -10,7 +10,7 @@ from typing import IO, NamedTuple
 import numpy as np
 import torch
 
-from pestscout.arrays import Floats, half_rounded
+from pestscout.arrays import Floats, evenly, half_rounded
 from pestscout.detectors.cells import cell_centres
 from pestscout.detectors.detector import Found
 from pestscout.detectors.fitting import answer, fit, on_device, seeded
@@ -64,7 +64,7 @@ def train_head(
     `look_alikes` are pest-free photos for a last round, which dwells on those that the head takes for pests.
     """
     encoder, depths = (start.encoder, start.depths) if start else (encoder, DEPTHS)
-    validation = validation[:: -(-len(validation) // _MOST_VALIDATION_PHOTOS)]
+    validation = evenly(validation, _MOST_VALIDATION_PHOTOS)
     network = load_network(Recipe(f"tokens-2 {encoder.key} {depths}", SIDE, partial(Tokens, encoder, depths)))
     cache_folder().mkdir(parents=True, exist_ok=True)
     with (

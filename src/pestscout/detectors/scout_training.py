@@ -12,7 +12,7 @@ from PIL import Image
 from torch import Tensor
 
 from pestscout import boxes
-from pestscout.arrays import Floats, Pixels
+from pestscout.arrays import Floats, Pixels, evenly
 from pestscout.detectors.cells import cell_centres, merged, read_cells
 from pestscout.detectors.fitting import answer, fit, on_device, seeded
 from pestscout.detectors.layers import ScoutNetwork
@@ -53,7 +53,7 @@ def train_own_scout(photos: Sequence[LabelledPhoto], start: Scout | None) -> Sco
     lengths = np.concatenate([boxes.lengths(photo.xyxy) for photo in photos])
     reductions = _reductions(lengths)
     quota = -(-_MOST_TILES // (len(photos) * len(reductions)))
-    spread = photos[:: -(-len(photos) // _MOST_TILES)]
+    spread = evenly(photos, _MOST_TILES)
     cut = map_in_order(lambda photo: _tile_views(photo, reductions, quota), spread, "Cutting tiles")
     tiles = [tile for each in cut for tile in each]
     if not any(len(tile.xyxy) for tile in tiles):
@@ -61,7 +61,7 @@ def train_own_scout(photos: Sequence[LabelledPhoto], start: Scout | None) -> Sco
     steps = int(np.clip(_STEPS_A_BOX * len(lengths), _FEWEST_STEPS, _MOST_STEPS))
     is_one_species = len({specimen.species for photo in photos for specimen in photo.specimens}) == 1
     scout = Scout(fit_scout(tiles, steps, _OWN_LESSONS, start), 0.5, reductions, _EVENNESS * is_one_species)
-    return replace(scout, threshold=_counting_threshold(scout, photos[:: -(-len(photos) // _MOST_THRESHOLD_PHOTOS)]))
+    return replace(scout, threshold=_counting_threshold(scout, evenly(photos, _MOST_THRESHOLD_PHOTOS)))
 
 
 def _reductions(lengths: Floats) -> tuple[int, ...]:

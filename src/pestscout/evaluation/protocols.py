@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, Unpack
@@ -129,17 +128,13 @@ def _on_folds(
         folds = trials.every_fold(specimens.described, 2 if request.unseen is None else request.unseen)
     folds = (folds or trials.dealt_folds(specimens.root, specimens.described))[: request.folds]
     encoder = None if isinstance(specimens.content, Examples) else _encoder(runs, request)
-    tuning = request.tuning()
-
-    @cache
-    def trial_for(fold: Fold | None) -> trials.Trial:
-        if encoder and tuning:
-            tuned = fine_tune(encoder, trials.seen_training_photos(specimens, fold), tuning)
-            return specimens.embedded(tuned, request.on_bad_photo)
-        return specimens.embedded(encoder, request.on_bad_photo)
-
-    scored = score_runs(runs, folds, lambda fold: trial_for(fold if tuning else None), unseen_only=request.unseen_only)
-    examples = trial_for(folds[0] if tuning else None).examples
+    if encoder and (tuning := request.tuning()):
+        tuned = (fine_tune(encoder, trials.seen_training_photos(specimens, fold), tuning) for fold in folds)
+        by_fold = [specimens.embedded(each, request.on_bad_photo) for each in tuned]
+    else:
+        by_fold = [specimens.embedded(encoder, request.on_bad_photo)] * len(folds)
+    scored = score_runs(runs, folds, by_fold, unseen_only=request.unseen_only)
+    examples = by_fold[0].examples
     source, species, count = encoder.name if encoder else features_file, len(examples.species), len(examples.labels)
     return [
         Evaluation(

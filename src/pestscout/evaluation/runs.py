@@ -1,6 +1,6 @@
 """The runs of a comparison: each method, at each value of each sweep, over all folds and seeds."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import product
 from typing import Any
@@ -30,11 +30,10 @@ class Run:
 
 
 def score_runs(
-    runs: Sequence[Run], folds: Sequence[Fold], trial_of: Callable[[Fold], Trial], *, unseen_only: bool
+    runs: Sequence[Run], folds: Sequence[Fold], trials: Sequence[Trial], *, unseen_only: bool
 ) -> list[dict[str, Any]]:
-    """For each run, the fields of its `Evaluation` that the folds give."""
+    """For each run, the fields of its `Evaluation` that the folds give. Each fold has its trial."""
     Job = tuple[int, MethodChoice, int]  # noqa: N806
-    trials = [trial_of(fold) for fold in folds]
     # Sweeps often pass through the same settings, which are then run once.
     jobs: list[Job] = list(
         dict.fromkeys(job for run in runs for job in product(range(len(folds)), run.seeded(), [run.shots]))

@@ -123,10 +123,10 @@ def every_fold(names: Sequence[str], unseen: int) -> list[Fold]:
     return [Fold("0", str(number), chosen) for number, chosen in enumerate(combinations(names, unseen))]
 
 
-def seen_training_photos(specimens: Specimens, fold: Fold | None) -> list[LabelledPhoto]:
+def seen_training_photos(specimens: Specimens, fold: Fold) -> list[LabelledPhoto]:
     """What fine-tuning may see: no test photo, and none that shows an unseen species."""
     assert not isinstance(specimens.content, Examples)
-    unseen = set(fold.unseen if fold else ())
+    unseen = set(fold.unseen)
     return [
         photo
         for photo, is_test in zip(specimens.content, specimens.is_test, strict=True)

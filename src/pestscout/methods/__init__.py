@@ -17,6 +17,7 @@ from pestscout.methods.relation import Relation, VisualError
 from pestscout.methods.relative import Relative
 from pestscout.methods.sae import Sae
 from pestscout.methods.wgan import CeGzsl, FClswgan, VsaWgan
+from pestscout.settings import from_preset
 
 METHODS: dict[str, type[Method]] = {
     "prototypes": Prototypes,
@@ -42,9 +43,7 @@ class MethodChoice:
 
     @classmethod
     def of(cls, name: str, preset: str = "default", changes: Mapping[str, object] | None = None) -> "MethodChoice":
-        """Our own method has no paper, and answers to that preset with its defaults."""
-        presets = look_up("method", name, METHODS).presets
-        return cls(name, presets.get(preset, presets["default"]).changed(changes or {}))
+        return cls(name, from_preset(look_up("method", name, METHODS).presets, preset, changes))
 
     def settled(self, examples: Examples) -> "MethodChoice":
         """With the length of training chosen on validation species, once for all the fits that follow."""

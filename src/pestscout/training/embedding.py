@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from pestscout import boxes
-from pestscout.arrays import Floats
+from pestscout.arrays import Floats, evenly
 from pestscout.defaults import DEFAULT_ENCODER
 from pestscout.detectors.detector import Detector
 from pestscout.encoders.crops import crop_specimens, encoder_for
@@ -120,6 +120,6 @@ def _are_close_ups(photos: Sequence[LabelledPhoto], finder: Detector) -> bool:
             return np.empty(0)
 
     unboxed = [labelled for labelled in photos if not labelled.boxed]
-    sample = unboxed[:: -(-len(unboxed) // _FRAMING_SAMPLE) or 1]
+    sample = evenly(unboxed, _FRAMING_SAMPLE)
     found = [share for each in map_in_order(shares, sample, "Checking the framing") for share in each] if sample else []
     return not found or bool(np.median(found) >= _CLOSE_UP)

@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from pestscout.arrays import Integers
+from pestscout.arrays import Integers, evenly
 from pestscout.detectors.published.canvas import Lesson, altered_lesson, plain_canvas, plain_lesson
 from pestscout.detectors.published.settings import PublishedSettings
 from pestscout.errors import PestscoutError, PhotoError
@@ -71,12 +71,12 @@ def _digest(labelled: LabelledPhoto, side: int) -> bytes:
     return hashlib.sha256(pixels.tobytes() + repr(notes).encode()).digest()
 
 
-def _split(photos: list[LabelledPhoto]) -> tuple[list[LabelledPhoto], list[LabelledPhoto]]:
+def _split(photos: list[LabelledPhoto]) -> tuple[list[LabelledPhoto], Sequence[LabelledPhoto]]:
     training, validation = ([photo for photo in photos if photo.split == split] for split in ("train", "val"))
     if not (_has_boxes(training) and _has_boxes(validation)):
         logger.warning("Training and validation do not both have boxes, so they share photos and the mAP is flattered")
         training = validation = training + validation
-    return training, validation[:: -(-len(validation) // _MOST_VALIDATION_PHOTOS)]
+    return training, evenly(validation, _MOST_VALIDATION_PHOTOS)
 
 
 def _has_boxes(photos: Sequence[LabelledPhoto]) -> bool:

@@ -10,6 +10,7 @@ from torch import Tensor
 from pestscout.errors import PestscoutError
 from pestscout.methods.networks.bench import Bench
 from pestscout.progress import track
+from pestscout.runtime.network import has_cuda
 from pestscout.runtime.precision import mixed_precision
 
 Step = Callable[[], Tensor]
@@ -24,7 +25,7 @@ _gpu = threading.Lock()
 @contextmanager
 def machine_share(is_large: bool) -> Iterator[None]:
     """Small fits run side by side on a core each. On a GPU they take turns, as graphs are recorded one at a time."""
-    with _gpu if torch.cuda.is_available() else nullcontext():
+    with _gpu if has_cuda() else nullcontext():
         torch.get_num_threads()  # A new thread would otherwise take its count later, from whoever set one last.
         torch.set_num_threads(_ALL_THREADS if is_large else 1)
         try:
