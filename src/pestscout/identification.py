@@ -1,70 +1,42 @@
-"""One photo's way from pixels to findings: boxes, crops, embeddings, verdicts."""
+"""Photos' way from pixels to findings: boxes, crops, embeddings, verdicts."""
 
 import os
 import threading
-from collections.abc import Iterable, Iterator
-from contextlib import AbstractContextManager, nullcontext, suppress
+import time
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from itertools import starmap, zip_longest
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
-from PIL import Image
-
 from pestscout import boxes
-from pestscout.arrays import Flags, Floats
-from pestscout.detectors.detector import Detector
+from pestscout.arrays import Floats
+from pestscout.detectors.detector import Detector, Found
 from pestscout.encoders.crops import embed_specimens
 from pestscout.encoders.encoder import Encoder
 from pestscout.encoders.locating import LocatingEncoder, patch_recipe
-from pestscout.errors import GuideError, PestscoutError, PhotoError
+from pestscout.errors import PhotoError
 from pestscout.formats.labelled_photos import save_drawing
-from pestscout.formats.photos import Photo, PhotoSource, list_photos, open_photo
-from pestscout.formats.species_names import SpeciesNames
-from pestscout.guide import stage_named
-from pestscout.methods.cvl import Cvl
-from pestscout.naming import Namer
-from pestscout.novelty.calibration import Verdicts
+from pestscout.formats.photos import Photo, PhotoSource, open_photo, turn_for
+from pestscout.judging import BLOCK, Judge, Spotted, Viewed
 from pestscout.results import Finding
 from pestscout.runtime.network import load_network
+from pestscout.runtime.workers import map_in_order
 
-Photos = PhotoSource | Iterable[PhotoSource]
-"""A photo or a folder, or several."""
-
-_LARGE_PIXELS = 30_000_000
-_large_photo = threading.Lock()
-
-
-def turn_for(photo: Photo) -> AbstractContextManager[object]:
-    """Large photos take turns, so that memory does not grow with the number of cores."""
-    return _large_photo if photo.size[0] * photo.size[1] > _LARGE_PIXELS else nullcontext()
-
-
-def expand_folders(photos: Photos) -> list[PhotoSource]:
-    """Each folder is replaced by the photos under it, less those that are listed already."""
-    given = [photos] if isinstance(photos, str | os.PathLike | Image.Image | np.ndarray) else list(photos)
-    listed = {Path(source).absolute() for source in given if isinstance(source, str | os.PathLike)}
-    sources: list[PhotoSource] = []
-    empty = []
-    for source in given:
-        if not (isinstance(source, str | os.PathLike) and os.path.isdir(source)):  # noqa: PTH112
-            sources.append(source)
-            continue
-        if not (paths := list_photos(Path(source))):
-            empty.append(str(source))
-        sources += [path for path in paths if path.absolute() not in listed]
-        listed.update(path.absolute() for path in paths)
-    if empty and not sources:
-        raise PestscoutError(f"there are no photos in {', '.join(empty)}")
-    return sources
+# For a block of specimens to fill.
+_LONGEST_WAIT_SECONDS = 1.0
 
 
 class Job(NamedTuple):
-    number: int
+    label: str
+    """What the results call the photo."""
     source: PhotoSource
-    drawing: Path | None
+    drawing: Path | None = None
     """Where its labelled copy goes."""
+
+
+def label_of(source: PhotoSource, number: int = 0) -> str:
+    return os.fspath(source) if isinstance(source, str | os.PathLike) else f"<photo {number}>"
 
 
 class Sighting(NamedTuple):
@@ -76,10 +48,9 @@ class Sighting(NamedTuple):
 @dataclass(frozen=True)
 class Identifier:
     encoder: Encoder
-    namer: Namer
     finder: Detector | None
     """None takes each photo whole."""
-    allowed: Flags | None = None
+    judge: Judge
 
     def prepare(self) -> None:
         """Download and compile now: in a worker it would take more memory, and Ctrl-C would have to wait for it."""
@@ -92,93 +63,60 @@ class Identifier:
         if isinstance(self.encoder, LocatingEncoder):
             load_network(patch_recipe(self.encoder))
 
-    def __call__(self, job: Job) -> list[Finding]:
-        return [sighting.finding for sighting in self.examine(job)]
+    def stream(self, jobs: Sequence[Job]) -> Iterator[list[Finding]]:
+        """Each photo's rows, in order."""
+        self.prepare()
+        if jobs and jobs[0].drawing:  # Named at once, while the pixels are at hand.
+            return map_in_order(lambda job: [each.finding for each in self.examine(job)], jobs, "Identifying")
+        return self._judged(map_in_order(self._view, jobs, "Identifying"))
 
     def examine(self, job: Job, xyxy: Floats | None = None) -> list[Sighting]:
         """Boxes that are given take the place of finding."""
-        number, source, drawing = job
-        label = os.fspath(source) if isinstance(source, str | os.PathLike) else f"<photo {number}>"
         try:
-            photo = open_photo(source)
+            photo = open_photo(job.source)
             with turn_for(photo):
-                sightings = self._identify(label, photo, xyxy) or [Sighting(Finding(label, "none"), None)]
-                if drawing:
-                    save_drawing(drawing, photo, [sighting.finding for sighting in sightings])
-                return sightings
+                specimens = self._spot(photo, xyxy)
+                (findings,) = self.judge([Viewed(job.label, specimens)])
+                if job.drawing:
+                    save_drawing(job.drawing, photo, findings)
         except PhotoError as error:
-            return [Sighting(Finding(label, "error", message=str(error)), None)]
+            specimens, (findings,) = [], self.judge([Viewed(job.label, error=str(error))])
+        return list(starmap(Sighting, zip_longest(findings, (each.embedding for each in specimens))))
 
-    def _identify(self, label: str, photo: Photo, given: Floats | None) -> list[Sighting]:
-        if isinstance(self.encoder, LocatingEncoder) and self.finder is None and given is None:
+    def embed(self, photo: Photo, found: Found) -> list[Spotted]:
+        scores = [round(score, 4) for score in found.scores.tolist()]
+        classes = [None] * len(scores) if found.classes is None else found.classes.tolist()
+        return list(map(Spotted, found.xyxy, self._embeddings(photo, found.xyxy), scores, classes))
+
+    def _view(self, job: Job) -> Viewed:
+        try:
+            photo = open_photo(job.source)
+            with turn_for(photo):
+                return Viewed(job.label, self._spot(photo))
+        except PhotoError as error:
+            return Viewed(job.label, error=str(error))
+
+    def _judged(self, photos: Iterable[Viewed]) -> Iterator[list[Finding]]:
+        waiting: list[Viewed] = []
+        since = time.monotonic()
+        for photo in photos:
+            waiting.append(photo)
+            is_full = sum(len(each.specimens) for each in waiting) >= BLOCK
+            if is_full or time.monotonic() - since > _LONGEST_WAIT_SECONDS:
+                yield from self.judge(waiting)
+                waiting, since = [], time.monotonic()
+        yield from self.judge(waiting)
+
+    def _spot(self, photo: Photo, xyxy: Floats | None = None) -> list[Spotted]:
+        if xyxy is None and self.finder:
+            return self.embed(photo, self.finder.find(photo))
+        if xyxy is None and isinstance(self.encoder, LocatingEncoder):
             embedding, box = self.encoder.locate(photo, boxes.whole(photo.size)[0])
-            return [Sighting(self._name(label, box, None, None, embedding[None]), embedding)]
-        found = self.finder.find(photo) if self.finder and given is None else None
-        xyxy = found.xyxy if found else boxes.whole(photo.size) if given is None else given
-        scores = [round(float(score), 4) for score in found.scores] if found else [None] * len(xyxy)
-        classes = [None] * len(xyxy) if found is None or found.classes is None else found.classes.tolist()
-        specimens = zip(xyxy, scores, classes, self.embed(photo, xyxy), strict=True)
-        return [Sighting(self._name(label, *each), each[-1][0]) for each in specimens]
+            return [Spotted(box, embedding)]
+        xyxy = boxes.whole(photo.size) if xyxy is None else xyxy
+        return list(map(Spotted, xyxy, self._embeddings(photo, xyxy)))
 
-    def embed(self, photo: Photo, xyxy: Floats) -> Iterator[Floats]:
-        """(1, width) for each box."""
+    def _embeddings(self, photo: Photo, xyxy: Floats) -> list[Floats]:
         if isinstance(self.encoder, LocatingEncoder):
-            return (self.encoder.locate(photo, box).embedding[None] for box in xyxy)
-        return (embedding[None] for embedding in embed_specimens(self.encoder, photo, xyxy))
-
-    def judge(self, embedding: Floats, own_class: int | None) -> Verdicts:
-        """One specimen. The class that a detector gave it settles the choice among the species that it has classes for.
-
-        The namer still says how sure that is and whether it is a stranger. It also speaks for the other species, such
-        as those without boxes and those added later, and where the detector's class is not allowed.
-        """
-        verdict = self.namer.judge(embedding, self.allowed)
-        guess, place = int(verdict.guesses[0]), self.places.get(own_class)
-        if place in (None, guess) or guess not in self.places.values():
-            return verdict
-        if self.allowed is not None and not self.allowed[place]:
-            return verdict
-        overruled = self.namer.judge(embedding, np.arange(len(self.namer.species)) == place)
-        # Both names cannot be right, so the namer's own takes its share away.
-        confidences = np.minimum(overruled.confidences, 1 - verdict.confidences)
-        named = overruled.named & (confidences > verdict.confidences)
-        return verdict._replace(guesses=overruled.guesses, confidences=confidences, named=named)
-
-    @cached_property
-    def places(self) -> dict[int | None, int]:
-        """Each class of the detector among the namer's species, which keep other guides' spellings as aliases."""
-        names, places = SpeciesNames(self.namer.species), dict[int | None, int]()
-        for own_class, name in enumerate(self.finder.species if self.finder else ()):
-            with suppress(GuideError):  # Several species have that alias.
-                if species := names.find(name, Path()):
-                    places[own_class] = self.namer.species.index(species)
-        return places
-
-    def _name(
-        self, label: str, box: Floats, box_score: float | None, own_class: int | None, embedding: Floats
-    ) -> Finding:
-        (guess,), (confidence,), (named,), (chances,) = self.judge(embedding, own_class)
-        species, basis, reader = self.namer.species[guess], self.namer.basis(guess), self.namer.trait_reader
-        agreed, disagreed = reader.compare(embedding[0], species) if reader and basis != "photos" else ((), ())
-        stage, family, order = self.namer.kind_reader.read(embedding[0])
-        method = self.namer.scorer.method
-        return Finding(
-            photo=label,
-            status="named" if named else "unknown",
-            species=species.name if named else None,
-            best_guess=species.name,
-            confidence=round(float(confidence), 4),
-            basis=basis,
-            xmin=int(box[0]),
-            ymin=int(box[1]),
-            xmax=int(np.ceil(box[2])),
-            ymax=int(np.ceil(box[3])),
-            box_score=box_score,
-            traits_agreed=agreed,
-            traits_disagreed=disagreed,
-            role=(named and species.role) or None,
-            stage=(named and (stage_named(species.stage) or species.stage)) or stage,
-            taxon=None if named else family or order,
-            shortlist=tuple(self.namer.species[each].name for each in self.namer.calibration.shortlist(guess, chances)),
-            sentences=method.best_sentences(embedding[0]) if isinstance(method, Cvl) else (),
-        )
+            return [self.encoder.locate(photo, box).embedding for box in xyxy]
+        return embed_specimens(self.encoder, photo, xyxy)

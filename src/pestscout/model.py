@@ -15,14 +15,14 @@ from pestscout.errors import ModelError
 from pestscout.examples import Examples
 from pestscout.formats.labelled_photos import DrawingFolder
 from pestscout.formats.model_file import read_model_file, write_model_file
-from pestscout.formats.photos import PhotoSource
+from pestscout.formats.photos import Photos, PhotoSource, expand_folders
 from pestscout.guide import Box, Species
-from pestscout.identification import Identifier, Job, Photos, Sighting, expand_folders
+from pestscout.identification import Identifier, Job, Sighting, label_of
+from pestscout.judging import Judge
 from pestscout.naming import Namer
 from pestscout.narrowing import allowed_species, species_named
 from pestscout.packing import pack, unpack
 from pestscout.results import ROLES, Basis, Finding
-from pestscout.runtime.workers import map_in_order
 
 BUILTIN_PATH = Path(__file__).with_name("builtin.pestscout")
 Location = str | os.PathLike[str]
@@ -80,14 +80,13 @@ class Model:
         draw: Location | None = None,
     ) -> Iterator[list[Finding]]:
         """As `identify`, but yield each photo's rows in order as soon as they are ready."""
-        identifier = self._identifier(whole, only, crop)
-        sources = expand_folders(photos)
+        identifier = self.identifier(whole, only, crop)
         drawings = None if draw is None else DrawingFolder(Path(draw))
         jobs = [
-            Job(number, source, drawings.claim(source) if drawings else None) for number, source in enumerate(sources)
+            Job(label_of(source, number), source, drawings.claim(source) if drawings else None)
+            for number, source in enumerate(expand_folders(photos))
         ]
-        identifier.prepare()
-        return map_in_order(identifier, jobs, "Identifying")
+        return identifier.stream(jobs)
 
     def examine(
         self,
@@ -100,7 +99,7 @@ class Model:
     ) -> list[Sighting]:
         """As `identify` for one photo, with each specimen's embedding. `boxes` are named in place of those found."""
         xyxy = None if boxes is None else np.array(boxes, dtype=float).reshape(-1, 4)
-        return self._identifier(whole, only, crop).examine(Job(0, photo, None), xyxy)
+        return self.identifier(whole, only, crop).examine(Job(label_of(photo), photo), xyxy)
 
     def look_alikes(self, name: str, count: int = 5) -> list[tuple[str, float]]:
         """The species most easily confused with this one, each with a likeness of at most 1.
@@ -128,13 +127,14 @@ class Model:
         """Taking weights from where `encoder` has them, in each part that uses the same weights."""
         return replace(self, encoder=self.encoder.located(encoder), finder=self.finder and self.finder.located(encoder))
 
-    def _identifier(self, whole: bool, only: Iterable[str] | None, crop: str | None) -> Identifier:
+    def identifier(self, whole: bool = False, only: Iterable[str] | None = None, crop: str | None = None) -> Identifier:
         allowed = allowed_species(self.namer.species, only, crop)
         namer = self.namer
         if only is not None:  # A species that is asked for by name is being looked for.
             asked = zip(namer.species, allowed, strict=True)
             namer = replace(namer, species=tuple(replace(kind, odds=1.0) if is_in else kind for kind, is_in in asked))
-        return Identifier(self.encoder, namer, None if whole else self.finder, allowed)
+        finder = None if whole else self.finder
+        return Identifier(self.encoder, finder, Judge(namer, allowed, finder.species if finder else ()))
 
 
 def load(path: Location | None = None, *, encoder: Location | None = None) -> Model:

@@ -15,7 +15,8 @@ from PIL import ExifTags, Image, ImageOps
 from pestscout import boxes
 from pestscout.errors import PhotoError
 from pestscout.formats import bitmaps
-from pestscout.formats.photos import list_photos, open_photo, stored_to_upright
+from pestscout.formats.orientation import stored_to_upright
+from pestscout.formats.photos import list_photos, open_photo
 
 QUARTERS = np.array([[[220, 30, 30], [30, 200, 30]], [[30, 30, 220], [230, 220, 40]]], dtype=np.uint8)
 ORIENTATIONS = range(1, 9)

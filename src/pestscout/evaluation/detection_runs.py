@@ -1,7 +1,7 @@
 """Running a model's finder over photos with boxes, and naming what it proposes."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -10,9 +10,9 @@ from pestscout.arrays import Flags, Floats, Integers
 from pestscout.detectors.detector import Detector, Found
 from pestscout.detectors.matching import overlap_rows
 from pestscout.errors import PhotoError
-from pestscout.formats.photos import Photo, open_photo
+from pestscout.formats.photos import Photo, open_photo, turn_for
 from pestscout.guide import LabelledPhoto, Species
-from pestscout.identification import Identifier, turn_for
+from pestscout.identification import Identifier
 from pestscout.model import Model
 from pestscout.runtime.workers import map_in_order
 from pestscout.training.embedding import BadPhotoHandler
@@ -61,7 +61,7 @@ def run_finder(
     on_bad_photo: BadPhotoHandler,
 ) -> FinderRun:
     """A photo that cannot be read gets no proposal, so its specimens count as missed."""
-    identifier, answers = Identifier(model.encoder, model.namer, finder), model.namer.species
+    identifier, answers = replace(model, finder=finder).identifier(), model.namer.species
     names, class_of = [kind.name for kind in answers], dict[str, int]()
 
     def place_of(name: str, place: int | None) -> int:
@@ -71,8 +71,10 @@ def run_finder(
 
     for kind, place in zip(species, same_rows(species, answers), strict=True):
         class_of[kind.name] = place_of(kind.name, place)
-    own_places = np.array([place_of(name, identifier.places.get(own)) for own, name in enumerate(finder.species)], int)
-    has_every_species = len(set(identifier.places.values())) == len(answers)
+    own_places = np.array(
+        [place_of(name, identifier.judge.places.get(own)) for own, name in enumerate(finder.species)], int
+    )
+    has_every_species = len(set(identifier.judge.places.values())) == len(answers)
     identifier.prepare()
 
     def name(photo: Photo, proposed: Found) -> _Names:
@@ -111,10 +113,11 @@ def _as_identified(identifier: Identifier, photo: Photo, proposed: Found, thresh
     if not len(proposed.scores):
         return _no_names()
     reported = len(proposed.above(threshold).scores)
-    seen = proposed.xyxy[: reported + _FAINT_NAMED + int(reported * _FAINT_NAMED_A_REPORTED_BOX)]
-    classes = [None] * len(seen) if proposed.classes is None else proposed.classes[: len(seen)].tolist()
-    verdicts = map(identifier.judge, identifier.embed(photo, seen), classes)
-    guesses, confidences, named, _ = map(np.concatenate, zip(*verdicts, strict=True))
+    seen = proposed.rows(
+        np.arange(len(proposed.scores))[: reported + _FAINT_NAMED + int(reported * _FAINT_NAMED_A_REPORTED_BOX)]
+    )
+    verdicts = (verdict[:3] for verdict in identifier.judge.verdicts(identifier.embed(photo, seen)))
+    guesses, confidences, named = map(np.array, zip(*verdicts, strict=True))
     # The box that it overlaps most; where it overlaps none, `argmax` gives the photo's best box.
-    lenders = [*range(len(seen)), *(row.argmax() for row in overlap_rows(proposed.xyxy[len(seen) :], seen))]
+    lenders = [*range(len(guesses)), *(row.argmax() for row in overlap_rows(proposed.xyxy[len(guesses) :], seen.xyxy))]
     return guesses[lenders], confidences[lenders], named[lenders]

@@ -3,8 +3,9 @@
 import logging
 import os
 import re
-from collections.abc import Callable
-from contextlib import suppress
+import threading
+from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -15,11 +16,10 @@ from PIL import Image
 
 from pestscout import boxes
 from pestscout.arrays import Floats, Pixels
+from pestscout.errors import PestscoutError
 from pestscout.formats import bitmaps
 from pestscout.formats.bitmaps import Bitmap
-from pestscout.formats.orientation import stored_to_upright, turn_upright, turned_size, upright_to_stored
-
-__all__ = ["PHOTO_SUFFIXES", "Photo", "PhotoSource", "list_photos", "open_photo", "stored_to_upright"]
+from pestscout.formats.orientation import turn_upright, turned_size, upright_to_stored
 
 logger = logging.getLogger(__name__)
 
@@ -32,9 +32,32 @@ _SETTLED_SUFFIXES = PHOTO_SUFFIXES | {".xml", ".txt", ".json", ".thm"}
 DRAWN_SUFFIX = ".labelled.jpg"
 """Ends the name of a drawn photo. Listing skips these, or a second run would count each specimen twice."""
 PhotoSource = str | os.PathLike[str] | Image.Image | NDArray[Any]
+Photos = PhotoSource | Iterable[PhotoSource]
+"""A photo or a folder, or several."""
 
+_LARGE_PIXELS = 30_000_000
+_large_photo = threading.Lock()
 # Pillow first shrinks by a cheap whole factor, leaving this much to the bicubic filter. At 3 the two look the same.
 _REDUCING_GAP = 3.0
+
+
+def expand_folders(photos: Photos) -> list[PhotoSource]:
+    """Each folder is replaced by the photos under it, less those that are listed already."""
+    given = [photos] if isinstance(photos, str | os.PathLike | Image.Image | np.ndarray) else list(photos)
+    listed = {Path(source).absolute() for source in given if isinstance(source, str | os.PathLike)}
+    sources: list[PhotoSource] = []
+    empty = []
+    for source in given:
+        if not (isinstance(source, str | os.PathLike) and os.path.isdir(source)):  # noqa: PTH112
+            sources.append(source)
+            continue
+        if not (paths := list_photos(Path(source))):
+            empty.append(str(source))
+        sources += [path for path in paths if path.absolute() not in listed]
+        listed.update(path.absolute() for path in paths)
+    if empty and not sources:
+        raise PestscoutError(f"there are no photos in {', '.join(empty)}")
+    return sources
 
 
 def list_photos(folder: Path) -> list[Path]:
@@ -137,6 +160,11 @@ class Photo:
             reducing_gap=_REDUCING_GAP,
         )
         return turn_upright(cut if cut.mode == "RGB" else cut.convert("RGB"), self._pending_orientation)
+
+
+def turn_for(photo: Photo) -> AbstractContextManager[object]:
+    """Large photos take turns, so that memory does not grow with the number of cores."""
+    return _large_photo if photo.size[0] * photo.size[1] > _LARGE_PIXELS else nullcontext()
 
 
 def open_photo(source: PhotoSource) -> Photo:

@@ -30,6 +30,8 @@ class Recipe:
     side: int
     build: Callable[[], "torch.nn.Module"] = field(compare=False)
     """Gives a module that maps (batch, side, side, 3) uint8 pixels to one tensor."""
+    int8: bool = False
+    """Whether what reads its answers was fitted in int8. A back end may still run it more precisely."""
 
 
 def weights_key(weights: Mapping[str, Floats]) -> str:

@@ -10,8 +10,7 @@ import numpy as np
 from PIL import Image
 
 from pestscout import boxes
-from pestscout.formats.photos import open_photo
-from pestscout.identification import turn_for
+from pestscout.formats.photos import open_photo, turn_for
 from pestscout.survey.database import Survey, one_row
 
 _CROP_MARGIN = 1.25

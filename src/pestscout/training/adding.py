@@ -8,10 +8,10 @@ from pathlib import Path
 
 from pestscout.errors import PestscoutError, PhotoError
 from pestscout.examples import Examples
+from pestscout.formats.photos import expand_folders
 from pestscout.formats.species_table import read_traits
 from pestscout.formats.spelling import suggestion, tidy
 from pestscout.guide import LabelledPhoto, Species, Specimen
-from pestscout.identification import expand_folders
 from pestscout.methods import MethodChoice
 from pestscout.model import Model, load
 from pestscout.semantics.descriptions import read_description

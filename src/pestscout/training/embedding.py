@@ -18,9 +18,8 @@ from pestscout.encoders.encoder import Encoder
 from pestscout.encoders.locating import LocatingEncoder
 from pestscout.errors import PhotoError
 from pestscout.examples import NO_EXAMPLES, Examples
-from pestscout.formats.photos import Photo, open_photo
+from pestscout.formats.photos import Photo, open_photo, turn_for
 from pestscout.guide import STAGES, Guide, LabelledPhoto, Species, Specimen, stage_named
-from pestscout.identification import turn_for
 from pestscout.runtime.workers import map_in_order
 from pestscout.training.locating import cached_locator
 

@@ -14,9 +14,8 @@ from pestscout.encoders.encoder import Encoder
 from pestscout.encoders.locating import Located, LocatingEncoder, patch_recipe, picture_of, read_patches
 from pestscout.encoders.saliency import cosegment
 from pestscout.errors import PhotoError
-from pestscout.formats.photos import Photo, open_photo
+from pestscout.formats.photos import Photo, open_photo, turn_for
 from pestscout.guide import LabelledPhoto, Specimen
-from pestscout.identification import turn_for
 from pestscout.runtime.network import load_network
 from pestscout.runtime.workers import map_in_order, one_blas_thread
 from pestscout.training.tuning import TunedEncoder

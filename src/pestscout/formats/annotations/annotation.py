@@ -10,7 +10,8 @@ import numpy as np
 from pestscout import boxes
 from pestscout.arrays import Floats
 from pestscout.errors import GuideError
-from pestscout.formats.photos import Photo, stored_to_upright
+from pestscout.formats.orientation import stored_to_upright
+from pestscout.formats.photos import Photo
 from pestscout.guide import Box
 
 MAX_BOXES_A_PHOTO = 20_000
