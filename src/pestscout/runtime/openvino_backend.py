@@ -15,18 +15,16 @@ from pathlib import Path
 import numpy as np
 import openvino as ov
 from numpy.typing import NDArray
-from PIL import Image
 
 from pestscout.arrays import Floats, Pixels
 from pestscout.formats.atomic import replacing
+from pestscout.runtime.agreement import TOLERANCE, probe_pictures, relative_error
 from pestscout.runtime.cache import cache_folder
 from pestscout.runtime.network import Recipe
 from pestscout.runtime.workers import stream_count
 
 logger = logging.getLogger(__name__)
 
-# Relative to float32. Sound bf16 stays under 0.03; the faults reported on some processors give noise or NaN.
-TOLERANCE = 0.06
 _NETWORKS_KEPT = 24
 Blob = NDArray[np.uint8]
 
@@ -130,7 +128,7 @@ def _compile(recipe: Recipe) -> Blob:
 
     from pestscout.runtime.torch_backend import TorchNetwork
 
-    module, probes = recipe.build(), _probe_pictures(recipe.side)
+    module, probes = recipe.build(), probe_pictures(recipe.side)
     logger.info("Compiling a network for this processor, once")  # Now that its weights are known to be there.
     expected = TorchNetwork(module, "cpu")(probes)
     try:
@@ -149,14 +147,7 @@ def _compile(recipe: Recipe) -> Blob:
 def _agrees(network: CompiledNetwork, probes: Pixels, expected: Floats) -> bool:
     """Checked as it will be used, from its stored form and on all streams at once."""
     with ThreadPoolExecutor(stream_count()) as pool:
-        errors = [np.linalg.norm(answer - expected) for answer in pool.map(network, [probes] * stream_count())]
-    error = float(np.max(errors) / np.linalg.norm(expected))
+        errors = [relative_error(answer, expected) for answer in pool.map(network, [probes] * stream_count())]
+    error = float(np.max(errors))
     logger.debug("%s differs from float32 by %.4f", network.precision, error)
     return error <= TOLERANCE
-
-
-def _probe_pictures(side: int) -> Pixels:
-    """Coloured blobs of several sizes, which excite a network more as a photo does than white noise would."""
-    rng = np.random.default_rng(0)
-    blobs = (Image.fromarray(rng.integers(0, 256, (cells, cells, 3), dtype=np.uint8)) for cells in (4, 12, 40))
-    return np.stack([np.asarray(blob.resize((side, side), Image.Resampling.BICUBIC)) for blob in blobs])
