@@ -1,11 +1,9 @@
 """Encoders of both libraries, built small and loaded from folders, and the runtime under them."""
 
 import json
-import logging
 import shutil
 import subprocess
 import sys
-from contextlib import closing
 from dataclasses import asdict
 
 import numpy as np
@@ -14,7 +12,6 @@ import torch
 
 import pestscout
 from pestscout.demo.drawn_guide import DRAWN_SPECIES, write_guide
-from pestscout.encoders.embedding_cache import CachedEmbedder
 from pestscout.encoders.encoder import Encoder, resolve_encoder
 from pestscout.runtime import openvino_backend
 from pestscout.runtime.network import Recipe, load_network
@@ -98,18 +95,6 @@ def test_a_network_is_compiled_once_and_again_when_its_cache_is_damaged(tmp_path
     blob.write_bytes(b"!" + blob.read_bytes()[1:])
     np.testing.assert_array_equal(openvino_backend.load_compiled(recipe)(SQUARES), first)
     assert len(builds) == 2
-
-
-def test_the_embedding_cache_changes_no_answer_even_when_damaged(tmp_path, monkeypatch, caplog, save_encoder):
-    monkeypatch.setenv("PESTSCOUT_CACHE", str(tmp_path))
-    encoder = resolve_encoder(save_encoder("vit", tmp_path / "encoder"))
-    expected = load_network(encoder.recipe())(SQUARES)
-    for damaged in (False, False, True):
-        if damaged:
-            (tmp_path / "embeddings.sqlite").write_bytes(b"not a database" * 100)
-        with closing(CachedEmbedder(encoder)) as embed:
-            np.testing.assert_array_equal([embed(square) for square in SQUARES], expected)
-        assert any(record.levelno == logging.WARNING for record in caplog.records) == damaged
 
 
 def test_work_comes_back_in_order_with_progress_and_stops_when_abandoned():

@@ -1,9 +1,11 @@
 """Photos' way from pixels to findings: boxes, crops, embeddings, verdicts."""
 
 import os
+import sys
 import threading
 import time
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from itertools import starmap, zip_longest
 from pathlib import Path
@@ -12,19 +14,23 @@ from typing import NamedTuple
 from pestscout import boxes
 from pestscout.arrays import Floats
 from pestscout.detectors.detector import Detector, Found
-from pestscout.encoders.crops import embed_specimens
+from pestscout.detectors.finder import Finder
 from pestscout.encoders.encoder import Encoder
 from pestscout.encoders.locating import LocatingEncoder, patch_recipe
+from pestscout.encoders.specimens import embed_specimens
 from pestscout.errors import PhotoError
 from pestscout.formats.labelled_photos import save_drawing
 from pestscout.formats.photos import Photo, PhotoSource, open_photo, turn_for
 from pestscout.judging import BLOCK, Judge, Spotted, Viewed
+from pestscout.progress import track
 from pestscout.results import Finding
-from pestscout.runtime.network import load_network
+from pestscout.runtime.network import LeftToParentError, has_cuda, lender, load_network
 from pestscout.runtime.workers import map_in_order
 
 # For a block of specimens to fill.
 _LONGEST_WAIT_SECONDS = 1.0
+# Threads are done with fewer photos before processes have started.
+_FEWEST_FOR_PROCESSES = 1000
 
 
 class Job(NamedTuple):
@@ -37,6 +43,14 @@ class Job(NamedTuple):
 
 def label_of(source: PhotoSource, number: int = 0) -> str:
     return os.fspath(source) if isinstance(source, str | os.PathLike) else f"<photo {number}>"
+
+
+def _turn_for(photo: Photo) -> AbstractContextManager[object]:
+    """Turns are taken within one process, so a worker leaves a photo that needs one to its parent."""
+    turn = turn_for(photo)
+    if lender.get() and not isinstance(turn, nullcontext):
+        raise LeftToParentError
+    return turn
 
 
 class Sighting(NamedTuple):
@@ -66,15 +80,17 @@ class Identifier:
     def stream(self, jobs: Sequence[Job]) -> Iterator[list[Finding]]:
         """Each photo's rows, in order."""
         self.prepare()
-        if jobs and jobs[0].drawing:  # Named at once, while the pixels are at hand.
-            return map_in_order(lambda job: [each.finding for each in self.examine(job)], jobs, "Identifying")
-        return self._judged(map_in_order(self._view, jobs, "Identifying"))
+        if not self._calls_for_processes(jobs):
+            return self._rows(jobs)
+        from pestscout.runtime.processes import map_in_processes
+
+        return track(map_in_processes(self._rows, jobs), len(jobs), "Identifying")
 
     def examine(self, job: Job, xyxy: Floats | None = None) -> list[Sighting]:
         """Boxes that are given take the place of finding."""
         try:
             photo = open_photo(job.source)
-            with turn_for(photo):
+            with _turn_for(photo):
                 specimens = self._spot(photo, xyxy)
                 (findings,) = self.judge([Viewed(job.label, specimens)])
                 if job.drawing:
@@ -86,12 +102,26 @@ class Identifier:
     def embed(self, photo: Photo, found: Found) -> list[Spotted]:
         scores = [round(score, 4) for score in found.scores.tolist()]
         classes = [None] * len(scores) if found.classes is None else found.classes.tolist()
-        return list(map(Spotted, found.xyxy, self._embeddings(photo, found.xyxy), scores, classes))
+        return list(map(Spotted, found.xyxy, embed_specimens(self.encoder, photo, found.xyxy), scores, classes))
+
+    def _calls_for_processes(self, jobs: Sequence[Job]) -> bool:
+        return (
+            len(jobs) >= _FEWEST_FOR_PROCESSES
+            and has_cuda()
+            and sys.platform != "win32"  # There a process cannot be handed its parent's sockets.
+            and isinstance(self.finder, Finder | None)  # The published detectors hold the GPU themselves.
+            and all(isinstance(job.source, str | Path) for job in jobs)
+        )
+
+    def _rows(self, jobs: Sequence[Job]) -> Iterator[list[Finding]]:
+        if jobs and jobs[0].drawing:  # Named at once, while the pixels are at hand.
+            return map_in_order(lambda job: [each.finding for each in self.examine(job)], jobs, "Identifying")
+        return self._judged(map_in_order(self._view, jobs, "Identifying"))
 
     def _view(self, job: Job) -> Viewed:
         try:
             photo = open_photo(job.source)
-            with turn_for(photo):
+            with _turn_for(photo):
                 return Viewed(job.label, self._spot(photo))
         except PhotoError as error:
             return Viewed(job.label, error=str(error))
@@ -114,9 +144,4 @@ class Identifier:
             embedding, box = self.encoder.locate(photo, boxes.whole(photo.size)[0])
             return [Spotted(box, embedding)]
         xyxy = boxes.whole(photo.size) if xyxy is None else xyxy
-        return list(map(Spotted, xyxy, self._embeddings(photo, xyxy)))
-
-    def _embeddings(self, photo: Photo, xyxy: Floats) -> list[Floats]:
-        if isinstance(self.encoder, LocatingEncoder):
-            return [self.encoder.locate(photo, box).embedding for box in xyxy]
-        return embed_specimens(self.encoder, photo, xyxy)
+        return list(map(Spotted, xyxy, embed_specimens(self.encoder, photo, xyxy)))

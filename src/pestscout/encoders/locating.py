@@ -1,6 +1,5 @@
 """An encoder that looks twice: at the specimen's picture, and at the object that it locates there."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -18,8 +17,6 @@ if TYPE_CHECKING:
     import torch
 
 _CHANNELS = 384
-Reader = Callable[[Pixels], Floats]
-"""From one square to one vector."""
 
 
 class Located(NamedTuple):
@@ -33,20 +30,12 @@ class LocatingEncoder(Encoder):
     foreground: tuple[float, ...] = ()
     """What co-segmentation learned. Without it, saliency alone locates."""
 
-    def survey(self, square: Pixels) -> Floats:
-        """The picture's embedding, and after it its object map."""
-        embedding, patches = read_patches(self, square)
-        return np.concatenate([embedding, object_map(patches, np.array(self.foreground, np.float32))])
-
-    def embed(self, square: Pixels) -> Floats:
-        return np.asarray(load_network(self.recipe())(square[None])[0])
-
-    def locate(self, photo: Photo, box: Floats, survey: Reader | None = None, embed: Reader | None = None) -> Located:
-        """Within this box, and with no regard to any other photo. Training gives the two readers a cache."""
-        seen, chances = np.split((survey or self.survey)(picture_of(photo, box, self.side)), [-(GRID**2)])
-        xyxy = boxes.absolute(box_in(chances), box)
-        crop = crop_specimens(photo, xyxy[None], self.side)[0]
-        return Located(np.concatenate([seen, (embed or self.embed)(crop)]), xyxy)
+    def locate(self, photo: Photo, box: Floats) -> Located:
+        """Within this box, and with no regard to any other photo."""
+        seen, patches = read_patches(self, picture_of(photo, box, self.side))
+        xyxy = boxes.absolute(box_in(object_map(patches, np.array(self.foreground, np.float32))), box)
+        (own,) = load_network(self.recipe())(crop_specimens(photo, xyxy[None], self.side))
+        return Located(np.concatenate([seen, own]), xyxy)
 
 
 def picture_of(photo: Photo, box: Floats, side: int) -> Pixels:

@@ -1,8 +1,7 @@
 """From a guide's photos to examples."""
 
 import logging
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import ExitStack, closing
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,16 +11,14 @@ from pestscout import boxes
 from pestscout.arrays import Floats, evenly
 from pestscout.defaults import DEFAULT_ENCODER
 from pestscout.detectors.detector import Detector
-from pestscout.encoders.crops import crop_specimens, encoder_for
-from pestscout.encoders.embedding_cache import CachedEmbedder
 from pestscout.encoders.encoder import Encoder
-from pestscout.encoders.locating import LocatingEncoder
+from pestscout.encoders.specimens import embed_specimens
 from pestscout.errors import PhotoError
 from pestscout.examples import NO_EXAMPLES, Examples
 from pestscout.formats.photos import Photo, open_photo, turn_for
-from pestscout.guide import STAGES, Guide, LabelledPhoto, Species, Specimen, stage_named
+from pestscout.guide import STAGES, Box, Guide, LabelledPhoto, Species, Specimen, stage_named
 from pestscout.runtime.workers import map_in_order
-from pestscout.training.locating import cached_locator
+from pestscout.training.cache import Cache, encoder_key, finder_key, photo_key
 
 logger = logging.getLogger(__name__)
 
@@ -73,34 +70,28 @@ def embed_photos(
         return NO_EXAMPLES.relabelled(species, [])
     label_of = {kind.name: label for label, kind in enumerate(species)}
     stage_of = {kind.name: STAGES.index(stage_named(kind.stage)) for kind in species}
-    cropper = finder if finder and not _are_close_ups(photos, finder) else None
+    encoder_id = encoder_key(encoder)
 
     def embed(labelled: LabelledPhoto) -> list[tuple[int, int, Floats]] | PhotoError:
+        if not (specimens := _sampled(labelled.specimens, specimens_a_photo)):
+            return []
         try:
             photo = open_photo(labelled.path)
-            with turn_for(photo):
-                regions = _regions(labelled, photo, cropper, specimens_a_photo)
-                vectors = embeddings_of(photo, [box for _, box in regions])
+            key = photo_key(labelled.path), [each.xyxy for each in specimens], encoder_id, labelled.boxed or cropper_id
+            stored = cache.numbers(key, lambda: _encode(encoder, photo, specimens, cropper))
         except PhotoError as error:
             return error
+        places, vectors = np.split(stored[1:], [int(stored[0])])
+        shown = [specimens[int(place)] for place in places]
         return [
             (label_of[each.species], STAGES.index(each.stage) or stage_of[each.species], vector)
-            for (each, _), vector in zip(regions, vectors, strict=True)
+            for each, vector in zip(shown, vectors.reshape(len(shown), -1), strict=True)
         ]
 
-    def embeddings_of(photo: Photo, xyxy: Sequence[Floats]) -> Iterable[Floats]:
-        if locate:
-            return [locate(photo, box).embedding for box in xyxy]
-        crops = [crop_specimens(photo, box[None], encoder_for(encoder, box).side)[0] for box in xyxy]
-        return (embedders[len(crop)](crop) for crop in crops)  # Lazily: a large photo's turn need not wait for it.
-
     rows: list[tuple[int, int, int, Floats]] = []
-    with ExitStack() as stack:
-        embedders = {
-            side: stack.enter_context(closing(CachedEmbedder(replace(encoder, side=side))))
-            for side in filter(None, (encoder.side, encoder.small_side))
-        }
-        locate = stack.enter_context(cached_locator(encoder)) if isinstance(encoder, LocatingEncoder) else None
+    with Cache() as cache:
+        cropper = finder if finder and not _are_close_ups(photos, finder, cache) else None
+        cropper_id = finder_key(cropper)
         for number, result in enumerate(map_in_order(embed, photos, "Encoding photos")):
             if isinstance(result, PhotoError):
                 on_bad_photo(photos[number].path, result)
@@ -112,27 +103,37 @@ def embed_photos(
     return Examples(tuple(species), len(species), embeddings, labels, numbers, stated_stages=stages.astype(np.uint8))
 
 
-def _regions(
-    labelled: LabelledPhoto, photo: Photo, cropper: Detector | None, most: int | None
-) -> list[tuple[Specimen, Floats]]:
-    regions_of: dict[str, list[tuple[Specimen, Floats]]] = {}
-    for specimen in labelled.specimens:
-        own = regions_of.setdefault(specimen.species, [])
-        if specimen.xyxy is not None:
-            own.append((specimen, np.array(specimen.xyxy)))
-        else:
-            found = cropper.find(photo).xyxy[:1] if cropper else ()
-            own += [(specimen, box) for box in (*boxes.whole(photo.size), *found)]
-    return [region for own in regions_of.values() for region in own[:most]]
+def _sampled(specimens: Sequence[Specimen], most: int | None) -> list[Specimen]:
+    by_species: dict[str, list[Specimen]] = {}
+    for specimen in specimens:
+        by_species.setdefault(specimen.species, []).append(specimen)
+    return [specimen for own in by_species.values() for specimen in own[:most]]
 
 
-def _are_close_ups(photos: Sequence[LabelledPhoto], finder: Detector) -> bool:
-    """Judged on a sample, because finding takes more than twice as long as embedding."""
+def _encode(encoder: Encoder, photo: Photo, specimens: Sequence[Specimen], cropper: Detector | None) -> Floats:
+    """Flat, for the cache: the number of crops, each one's place among the specimens, and their embeddings."""
+
+    def regions(specimen: Specimen) -> Sequence[Box | Floats]:
+        if specimen.xyxy:
+            return [specimen.xyxy]
+        return [*boxes.whole(photo.size), *(cropper.find(photo).xyxy[:1] if cropper else ())]
+
+    with turn_for(photo):
+        places, xyxy = zip(
+            *((place, box) for place, each in enumerate(specimens) for box in regions(each)), strict=True
+        )
+        return np.concatenate([[len(places)], places, *embed_specimens(encoder, photo, np.array(xyxy))])
+
+
+def _are_close_ups(photos: Sequence[LabelledPhoto], finder: Detector, cache: Cache) -> bool:
+    """Judged on a sample, because finding takes longer than embedding."""
+    finder_id = finder_key(finder)
 
     def shares(labelled: LabelledPhoto) -> Floats:
         try:
             photo = open_photo(labelled.path)
-            return np.asarray(boxes.area(finder.find(photo).xyxy[:1]) / np.prod(photo.size))
+            area = cache.numbers((photo_key(labelled.path), finder_id), lambda: boxes.area(finder.find(photo).xyxy[:1]))
+            return np.asarray(area / np.prod(photo.size))
         except PhotoError:  # It is reported when its turn comes to be embedded.
             return np.empty(0)
 

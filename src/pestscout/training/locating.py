@@ -1,15 +1,13 @@
 """Teaching an encoder to locate objects, and running it over training photos."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 
 from pestscout import boxes
 from pestscout.arrays import Floats, evenly
-from pestscout.encoders.embedding_cache import CachedEmbedder, CachedReader
 from pestscout.encoders.encoder import Encoder
 from pestscout.encoders.locating import Located, LocatingEncoder, patch_recipe, picture_of, read_patches
 from pestscout.encoders.saliency import cosegment
@@ -18,6 +16,7 @@ from pestscout.formats.photos import Photo, open_photo, turn_for
 from pestscout.guide import LabelledPhoto, Specimen
 from pestscout.runtime.network import load_network
 from pestscout.runtime.workers import map_in_order, one_blas_thread
+from pestscout.training.cache import Cache, encoder_key, photo_key
 from pestscout.training.tuning import TunedEncoder
 
 # 50,000 patches, for a few hundred weights.
@@ -61,26 +60,26 @@ def locating(encoder: Encoder, photos: Sequence[LabelledPhoto]) -> LocatingEncod
 def locate_photos(encoder: LocatingEncoder, photos: Sequence[LabelledPhoto]) -> Iterator[list[Located] | PhotoError]:
     """For each photo, each of its specimens."""
 
+    encoder_id = encoder_key(encoder)
+
     def locate_all(labelled: LabelledPhoto) -> list[Located] | PhotoError:
+        def locate() -> Floats:
+            with turn_for(photo):
+                return np.array([np.concatenate(encoder.locate(photo, box)) for box in xyxy])
+
         try:
             photo = open_photo(labelled.path)
-            with turn_for(photo):
-                return [locate(photo, _box_of(specimen, photo)) for specimen in labelled.specimens]
+            xyxy = [_box_of(specimen, photo) for specimen in labelled.specimens]
+            rows = cache.numbers(
+                (photo_key(labelled.path), [box.tolist() for box in xyxy], encoder_id, "located"), locate
+            )
         except PhotoError as error:
             return error
+        return [Located(row[:-4], row[-4:]) for row in np.split(rows, len(xyxy))] if xyxy else []
 
-    with cached_locator(encoder) as locate:
+    with Cache() as cache:
         yield from map_in_order(locate_all, photos, "Locating objects")
 
 
 def _box_of(specimen: Specimen, photo: Photo) -> Floats:
     return np.array(specimen.xyxy) if specimen.xyxy else boxes.whole(photo.size)[0]
-
-
-@contextmanager
-def cached_locator(encoder: LocatingEncoder) -> Iterator[Callable[[Photo, Floats], Located]]:
-    """`encoder.locate`, with both of its passes cached."""
-    recipe = patch_recipe(encoder)
-    key = f"{recipe.key} {load_network(recipe).precision} {encoder.foreground}"
-    with closing(CachedReader(encoder.survey, key)) as survey, closing(CachedEmbedder(encoder)) as embed:
-        yield partial(encoder.locate, survey=survey, embed=embed)
