@@ -6,13 +6,15 @@ from dataclasses import replace
 import pytest
 
 import pestscout
+from pestscout.identification import Sighting
 from pestscout.survey import catalogue, shelf
 from pestscout.survey.catalogue import EntryChange
 from pestscout.survey.checking import Checker
-from pestscout.survey.crops import crops_of
 from pestscout.survey.database import Survey
+from pestscout.survey.hosts import crops_of
 from pestscout.survey.importing import Arrival, add_photo
-from pestscout.survey.photos import get_photo
+from pestscout.survey.photos import get_photo, queue_again
+from pestscout.survey.reports.figures import Figures, Scope
 from pestscout.survey.shelf import Shelf
 from pestscout.survey.visits import Placing
 
@@ -109,7 +111,7 @@ def test_a_crop_can_be_mended_and_never_hides_a_watched_pest(survey, model, edit
     def guess(crop, site="north"):
         with survey.writing() as db:
             photo_id, _ = add_photo(db, arrival, Placing(site=site), whole=True, crop=crop)
-        checker.check_some()
+        checker.check_next()
         with survey.reading() as db:
             (finding,) = get_photo(db, photo_id).findings
         return finding.best_guess
@@ -119,3 +121,17 @@ def test_a_crop_can_be_mended_and_never_hides_a_watched_pest(survey, model, edit
     assert guess("cucumber") == name
     change(survey, name, watched=True)
     assert guess("rice") == name
+
+
+@pytest.mark.parametrize("failure", ["it broke", [Sighting(pestscout.Finding("", "error", message="no memory"), None)]])
+def test_a_failed_rerun_leaves_a_photo_to_the_earlier_model(survey, model_path, edition, drawn, monkeypatch, failure):
+    with survey.writing() as db:
+        add_photo(db, Arrival.of(min((drawn / "new").rglob("*.jpg")), "a.jpg"), Placing(), whole=True, crop="")
+    Checker(survey, Shelf(survey, model_path)).check_next()
+    later = Checker(survey, Shelf(survey, edition({0: {"role": "other"}})))
+    monkeypatch.setattr(later, "_examine", lambda *_: failure)
+    with survey.writing() as db:
+        queue_again(db, everything=False)
+    assert [later.check_next(), later.check_next()] == [True, False]
+    with survey.reading() as db:
+        assert (len(get_photo(db, 1).findings), Figures(db, Scope()).outdated()) == (1, 1)

@@ -1,6 +1,7 @@
 import io
 import json
 import re
+import threading
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
 
@@ -121,6 +122,25 @@ def test_two_tabs_deciding_at_once_have_one_winner(client, drawings):
         answers = dict(zip("abcd", pool.map(rename, "abcd"), strict=True))
     assert sorted(answer.status_code for answer in answers.values()) == [200, 409, 409, 409]
     assert answers[client.get(f"/api/findings/{finding['id']}").json()["species"]].is_success
+
+
+def test_a_photo_that_comes_while_another_is_checked_does_not_wait_for_it(client, station, drawings, monkeypatch):
+    examine, started, released, checked = station.checker._examine, threading.Event(), threading.Event(), []
+
+    def held_up(model, photo):
+        if not started.is_set():
+            started.set()
+            released.wait(60)
+        checked.append(photo["id"])
+        return examine(model, photo)
+
+    monkeypatch.setattr(station.checker, "_examine", held_up)
+    (first,) = upload(client, drawings(7)[1][:1], wait=False)
+    assert started.wait(60)
+    (second,) = upload(client, drawings(7)[1][1:2])
+    released.set()
+    station.wait_for([first["id"]])
+    assert checked == [second["id"], first["id"]]
 
 
 def test_a_survey_is_served_by_one_process_at_a_time(station):

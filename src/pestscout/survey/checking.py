@@ -3,16 +3,16 @@
 import logging
 import sqlite3
 import threading
+from collections import deque
 from collections.abc import Sequence
 
 import numpy as np
 
 from pestscout.identification import Sighting
 from pestscout.model import Model
-from pestscout.runtime.workers import map_in_order, stream_count
-from pestscout.survey.crops import species_on
 from pestscout.survey.database import Survey
 from pestscout.survey.findings import Corners, corners
+from pestscout.survey.hosts import species_on
 from pestscout.survey.lenses import Lens, lens_for
 from pestscout.survey.originals import copy_out, scratch_folder
 from pestscout.survey.reconciling import store_found, store_opinion
@@ -21,7 +21,8 @@ from pestscout.survey.wording import SurveyError
 
 logger = logging.getLogger(__name__)
 
-_PHOTOS_A_CORE = 8
+# Photos fetched at once, since sorting a long queue for each would be slow. More than there are threads to check them.
+_LOOK_AHEAD = 16
 
 
 class Checker:
@@ -29,6 +30,9 @@ class Checker:
         self._survey, self._shelf = survey, shelf
         self._preparing = threading.Lock()
         self._prepared: tuple[int, Model, Lens] | None = None
+        self._claiming = threading.Lock()
+        self._upcoming: deque[sqlite3.Row] = deque()
+        self._in_hand: set[int] = set()
         self.progressed = threading.Condition()
 
     @property
@@ -45,22 +49,19 @@ class Checker:
                 self._prepared = model_id, model, lens_for(self._survey, model)
             return self._prepared
 
-    def check_some(self) -> bool:
-        """Whether there was anything to do. New photos go before those that wait for a re-run."""
+    def check_next(self) -> bool:
+        """Whether a photo was waiting. Threads that call this at once take different photos."""
         model_id, model, lens = self.prepared()
-        with self._survey.reading() as db:
-            photos = db.execute(
-                "SELECT id, whole, crop FROM photos WHERE queued ORDER BY state = 'checked', id LIMIT ?",
-                (_PHOTOS_A_CORE * stream_count(),),
-            ).fetchall()
-
-        def check(photo: sqlite3.Row) -> None:
+        if (photo := self._claim()) is None:
+            return False
+        try:
             self._store(photo, self._examine(model, photo), model_id, lens)
-            with self.progressed:
-                self.progressed.notify_all()
-
-        # A lone photo is answered sooner without a pool of threads.
-        return bool(list(map_in_order(check, photos, "Identifying") if len(photos) > 1 else map(check, photos)))
+        finally:
+            with self._claiming:
+                self._in_hand.remove(photo["id"])
+        with self.progressed:
+            self.progressed.notify_all()
+        return True
 
     def name_drawn_boxes(self) -> bool:
         """Those of one photo. Whether there were any."""
@@ -81,6 +82,20 @@ class Checker:
                     store_opinion(db, row["finding"], seen[place].finding)
                     lens.store(db, row["finding"], seen[place].embedding)
         return True
+
+    def _claim(self) -> sqlite3.Row | None:
+        """New photos go before those that wait for a re-run."""
+        with self._claiming:
+            if not self._upcoming:
+                query = "SELECT id, whole, crop FROM photos WHERE queued ORDER BY state = 'checked', id LIMIT ?"
+                with self._survey.reading() as db:
+                    rows = db.execute(query, (_LOOK_AHEAD,))
+                    self._upcoming.extend(row for row in rows if row["id"] not in self._in_hand)
+            if not self._upcoming:
+                return None
+            photo = self._upcoming.popleft()
+            self._in_hand.add(photo["id"])
+            return photo
 
     def _examine(
         self, model: Model, photo: sqlite3.Row, drawn: Sequence[Corners] | None = None
@@ -105,17 +120,15 @@ class Checker:
         with self._survey.writing() as db:
             if not db.execute("SELECT 1 FROM photos WHERE (id, whole, crop) = (?, ?, ?)", tuple(photo)).fetchone():
                 return  # It was removed meanwhile, or is to be checked in another way.
-            # A re-run that fails leaves the earlier findings standing.
-            finish = (
-                "UPDATE photos SET queued = 0, message = ?, state = iif(state = 'checked', state, ?), model_id = ? "
-                "WHERE id = ?"
-            )
+            # A re-run that fails leaves the earlier findings standing, and they are still the earlier model's.
+            fail = "UPDATE photos SET queued = 0, message = ?, state = iif(state = 'checked', state, ?) WHERE id = ?"
             if isinstance(seen, str):
-                db.execute(finish, (seen, "not_checked", None, photo_id))
+                db.execute(fail, (seen, "not_checked", photo_id))
             elif seen[0].finding.status == "error":
-                db.execute(finish, (seen[0].finding.message, "unreadable", model_id, photo_id))
+                db.execute(fail, (seen[0].finding.message, "unreadable", photo_id))
             else:
-                db.execute(finish, (None, "checked", model_id, photo_id))
+                finish = "UPDATE photos SET queued = 0, message = NULL, state = 'checked', model_id = ? WHERE id = ?"
+                db.execute(finish, (model_id, photo_id))
                 specimens = _specimens(seen)
                 for place, finding_id in store_found(db, photo_id, [each.finding for each in specimens]).items():
                     lens.store(db, finding_id, specimens[place].embedding)

@@ -14,7 +14,7 @@ from filelock import FileLock, Timeout
 from pestscout.errors import PestscoutError
 from pestscout.model import Location
 from pestscout.progress import on_progress
-from pestscout.runtime.workers import one_blas_thread
+from pestscout.runtime.workers import one_blas_thread, stream_count
 from pestscout.survey.checking import Checker
 from pestscout.survey.database import Connection, Survey
 from pestscout.survey.jobs import Job, fail_job, list_jobs
@@ -96,9 +96,11 @@ class Station:
     def __init__(self, survey: Survey, shelf: Shelf) -> None:
         self.survey, self.shelf, self.checker = survey, shelf, Checker(survey, shelf)
         self._running_job: int | None = None
+        # The spare one decodes and stores while the others wait for a network.
+        self._checking = [_Worker(self._prepare), *(_Worker(self._check) for _ in range(stream_count() + 1))]
         # Apart, so that neither a retraining nor a folder of photos holds up the other, or a box that was just drawn.
-        self._checking, self._teaching = _Worker(self.checker.check_some), _Worker(self._do_a_job)
-        self._workers = self._checking, self._teaching, _Worker(self.checker.name_drawn_boxes)
+        self._teaching = _Worker(self._do_a_job)
+        self._workers = *self._checking, self._teaching, _Worker(self.checker.name_drawn_boxes)
 
     @contextmanager
     def writing(self) -> Iterator[Connection]:
@@ -131,7 +133,7 @@ class Station:
         """Until they are checked, or checking has stopped."""
         query = "SELECT 1 FROM photos WHERE queued AND id IN (SELECT value FROM json_each(?))"
         with self.checker.progressed:
-            while not (self._checking.problem or self._checking.stopping):
+            while not any(worker.problem or worker.stopping for worker in self._checking):
                 with self.survey.reading() as db:
                     if not db.execute(query, (json.dumps(photo_ids),)).fetchone():
                         return
@@ -178,6 +180,16 @@ class Station:
             suspected=dict(suspected),
             jobs=jobs,
         )
+
+    def _prepare(self) -> bool:
+        """In one thread, so that a download that fails is not tried again by each of those that check."""
+        if not self.checker.is_ready:
+            self.checker.prepared()
+            self.wake()
+        return False
+
+    def _check(self) -> bool:
+        return self.checker.is_ready and self.checker.check_next()
 
     def _do_a_job(self) -> bool:
         with self.survey.reading() as db:

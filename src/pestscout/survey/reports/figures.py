@@ -86,8 +86,6 @@ class Row:
 UNKNOWN = "unknown"
 _COUNTED = ("checked", "partly_checked")
 FLAGS = ("watched", "over_threshold", "first_record")
-
-
 RATES: tuple[Measure, ...] = ("per_trap_day", "per_100_plants")
 
 
@@ -222,7 +220,7 @@ class Figures:
         """Photos that were checked by another model than the one in use."""
         query = (
             "SELECT visit_id, count(*) FROM photos WHERE visit_id > 0 AND state = 'checked' "
-            "AND model_id != (SELECT model_id FROM about) GROUP BY visit_id"
+            "AND model_id IS NOT (SELECT model_id FROM about) GROUP BY visit_id"
         )
         return sum(count for visit_id, count in self.db.execute(query) if visit_id in self.by_id)
 
@@ -234,9 +232,8 @@ class Figures:
     def _gaps(self) -> tuple[Flags, Flags]:
         """Which visits have unreadable photos, and which have something still to be checked."""
         unreadable = np.array([visit.unreadable > 0 for visit in self.visits], dtype=bool)
-        return unreadable, np.array([visit.not_checked > 0 for visit in self.visits], bool) | ~(
-            self._checked | unreadable
-        )
+        waiting = np.array([visit.not_checked > 0 for visit in self.visits], dtype=bool)
+        return unreadable, waiting | ~(self._checked | unreadable)
 
     def _other_names(self, species: str) -> tuple[str, str]:
         entry = self.entries.get(species)

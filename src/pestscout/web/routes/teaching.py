@@ -11,7 +11,7 @@ from pestscout.guide import trait_group
 from pestscout.semantics.descriptions import read_description
 from pestscout.survey import catalogue, shelf, teaching
 from pestscout.survey.catalogue import Entry, EntryChange
-from pestscout.survey.crops import crops_of
+from pestscout.survey.hosts import crops_of
 from pestscout.survey.inputs import FormInput, Name
 from pestscout.survey.jobs import Job, LookAlike
 from pestscout.survey.retraining import ask_to_retrain
