@@ -1,4 +1,5 @@
 import csv
+import errno
 import json
 import shutil
 import sqlite3
@@ -56,6 +57,22 @@ def test_every_export_is_written_and_the_annotations_are_a_guide(findings, capsy
     assert "aphid" in capsys.readouterr().out
     assert all(Path(name).stat().st_size for name in outputs)
     assert sorted(len(photo.specimens) for photo in read_guide(Path("guide"), with_test=False).photos) == [0, 2]
+
+
+def test_a_full_disk_leaves_no_half_photo_among_the_annotations(findings, monkeypatch):
+    def half(path, content):
+        write_bytes(path, content[:100])
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    pestscout.write_results("results.csv", findings)
+    write_bytes = Path.write_bytes
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "write_bytes", half)
+        with pytest.raises(OSError, match="No space"):
+            report("results.csv", model="m", annotations="guide")
+    report("results.csv", model="m", annotations="guide")
+    copies = {photo.read_bytes() for photo in Path("guide").glob("*.jpg")}
+    assert copies == {Path(name).read_bytes() for name in ("-a.jpg", "b.jpg")}
 
 
 def test_a_report_replaces_an_earlier_one_in_either_language(findings):

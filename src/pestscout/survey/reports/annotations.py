@@ -5,6 +5,7 @@ import zipfile
 from pathlib import Path, PurePosixPath
 
 from pestscout.formats.annotations.writing import write_annotations
+from pestscout.formats.atomic import replacing
 from pestscout.formats.photos import PHOTO_SUFFIXES
 from pestscout.results import Finding
 from pestscout.survey.database import Survey
@@ -14,7 +15,7 @@ from pestscout.survey.reports.figures import Figures
 from pestscout.survey.wording import SurveyError
 
 
-def export_annotations(survey: Survey, figures: Figures, folder: Path, format: str) -> int:
+def export_annotations(survey: Survey, figures: Figures, folder: Path, format: str) -> None:
     """With `confirmed_only`, just the photos whose every box was reviewed."""
     kept = "SELECT 1 FROM originals WHERE photo_id = ?"
     photos = [
@@ -33,14 +34,15 @@ def export_annotations(survey: Survey, figures: Figures, folder: Path, format: s
     for photo in photos:
         path = folder / _file_name(photo)
         if not path.exists():
-            path.write_bytes(read_original(survey, photo.id))
+            with replacing(path) as scratch:  # Or the next run would take half a photo for the whole.
+                scratch.write_bytes(read_original(survey, photo.id))
         rows = [
             Finding(str(path), "named" if each.species else "unknown", each.species, None, None, None, *each.box, 1.0)
             for each in photo.findings
             if each.standing != "not_pest"
         ]
         findings += rows or [Finding(str(path), "none")]
-    return write_annotations(folder, findings, format)
+    write_annotations(folder, findings, format)
 
 
 def zip_annotations(survey: Survey, figures: Figures, path: Path, format: str) -> None:
