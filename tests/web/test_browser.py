@@ -88,7 +88,15 @@ def identify(page, drawings, folder):
     page.get_by_label("Trap-days").fill("2")
     with page.expect_file_chooser() as chooser:
         press(page, "Choose a folder")
+    # The first two fail as if the server were away, and are sent again.
+    page.evaluate("""() => {
+        const real = fetch;
+        let failures = 2;
+        window.fetch = (url, init) => (init?.method === "POST" && failures-- > 0 ? Promise.reject() : real(url, init));
+    }""")
     chooser.value.set_files(folder)
+    expect(page.get_by_text(re.compile("^Added"))).to_be_visible()
+    press(page, "Try again")
     expect(page.get_by_text("Added 10 photos. 1 was in the survey already")).to_be_visible()
     expect(page.locator(".photo-card .box")).to_have_count(9)
     expect(page.locator(".photo-card", has_text="unreadable")).to_contain_text(SITE)

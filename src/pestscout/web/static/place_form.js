@@ -1,7 +1,7 @@
 // The fields for a site, a trap, a date and an effort.
 import { get } from "./api.js";
-import { fill, h } from "./dom.js";
-import { field } from "./widgets.js";
+import { h } from "./dom.js";
+import { field, suggest } from "./widgets.js";
 import { t } from "./words.js";
 
 let forms = 0;
@@ -10,8 +10,8 @@ export function placeFields(values = {}, dateHint) {
   const [sites, traps] = ["sites", "traps"].map((name) => h("datalist", { id: `${name}-${++forms}` }));
   // Known names are offered, so that one site does not become two by its spelling.
   get("/sites").then((known) => {
-    fill(sites, Object.keys(known).map((value) => h("option", { value })));
-    fill(traps, [...new Set(Object.values(known).flat())].map((value) => h("option", { value })));
+    suggest(sites, Object.keys(known));
+    suggest(traps, [...new Set(Object.values(known).flat())]);
   });
   const input = (name, properties) => h("input", { name, value: values[name], autocomplete: "off", ...properties });
   const effort = { type: "number", min: 0.001, step: "any", inputmode: "decimal" };

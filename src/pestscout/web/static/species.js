@@ -1,6 +1,7 @@
 // The survey's species and traits, in the reader's language.
 import { get } from "./api.js";
 import { h } from "./dom.js";
+import { options } from "./widgets.js";
 import { language, t } from "./words.js";
 
 const ROLES = ["pest", "natural enemy", "other"];
@@ -42,11 +43,10 @@ export function roleTag(name) {
 
 /** The options of a list to choose from, pests first. */
 export function speciesOptions(chosen) {
-  const option = (value, label) => h("option", { value, selected: value === chosen }, label);
   const groups = ROLES.map((role) => [role, [...species.values()].filter((entry) => (entry.role || "pest") === role)]);
   return [
-    option("", t("all_species")),
-    groups.map(([role, own]) => own.length > 0 && h("optgroup", { label: t(`group ${role}`) }, own.map((entry) => option(entry.name, labelOf(entry))))),
+    options([["", t("all_species")]], chosen),
+    groups.map(([role, own]) => own.length > 0 && h("optgroup", { label: t(`group ${role}`) }, options(own.map((entry) => [entry.name, labelOf(entry)]), chosen))),
   ];
 }
 

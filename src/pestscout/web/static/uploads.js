@@ -22,15 +22,17 @@ export function upload(files, fields) {
   progress.skipped += files.length - photos.length;
   progress.total += photos.length;
   for (const photo of photos) waiting.push({ ...photo, fields });
-  while (senders < AT_ONCE && waiting.length) sendAll();
-  announce();
+  start();
 }
 
 export function retry() {
-  for (const { fields, ...photo } of progress.failed.splice(0)) {
-    progress.total -= 1;
-    upload([photo], fields);
-  }
+  for (const photo of progress.failed.splice(0)) waiting.push(photo);
+  start();
+}
+
+function start() {
+  while (senders < AT_ONCE && waiting.length) sendAll();
+  announce();
 }
 
 async function sendAll() {

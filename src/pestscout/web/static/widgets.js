@@ -13,10 +13,10 @@ export function button(label, onclick, { shortcut, ...properties } = {}) {
   return h("button", { type: "button", onclick, "aria-keyshortcuts": shortcut, ...properties }, label, key);
 }
 
-/** `options` are pairs of value and label. */
-export function select(properties, options, chosen) {
-  return h("select", properties, options.map(([value, label]) => h("option", { value, selected: value === chosen }, label)));
-}
+/** From pairs of value and label. */
+export const options = (pairs, chosen) => pairs.map(([value, label]) => h("option", { value, selected: value === chosen }, label));
+export const select = (properties, pairs, chosen) => h("select", properties, options(pairs, chosen));
+export const suggest = (datalist, values) => fill(datalist, values.map((value) => h("option", { value })));
 
 export function table(headers, rows) {
   const labelled = (cells) => cells.map((cell, column) => h("td", { "data-label": headers[column] }, cell));

@@ -7,7 +7,7 @@ import { remember } from "../route.js";
 import { alphabet, speciesLabel } from "../species.js";
 import { events, status } from "../status.js";
 import * as uploads from "../uploads.js";
-import { button, checkbox, empty, field, filePicker, heading, pager, select, valuesOf } from "../widgets.js";
+import { button, checkbox, empty, field, filePicker, heading, pager, select, suggest, valuesOf } from "../widgets.js";
 import { number, t } from "../words.js";
 
 const FAILURES_SHOWN = 5;
@@ -79,7 +79,7 @@ function uploadForm() {
   const crop = field(t("crop"), h("input", { name: "crop", value: typed.crop, list: crops.id, autocomplete: "off" }), t("crop_hint"));
   crop.hidden = true;
   get("/crops").then((names) => {
-    fill(crops, names.sort(alphabet.compare).map((value) => h("option", { value })));
+    suggest(crops, names.sort(alphabet.compare));
     crop.hidden = !names.length;
   });
   const fields = placeFields(typed, t("date_hint"));

@@ -4,7 +4,7 @@ import { fill, h, latestOnly, whenChanged } from "../dom.js";
 import { remember } from "../route.js";
 import { speciesOptions } from "../species.js";
 import { toast } from "../toasts.js";
-import { button, checkbox, field, formDialog, heading, pager, select, valuesOf } from "../widgets.js";
+import { button, checkbox, field, formDialog, heading, options, pager, select, valuesOf } from "../widgets.js";
 import { language, t } from "../words.js";
 
 export default function report(choices) {
@@ -25,7 +25,7 @@ export default function report(choices) {
   );
 
   const site = select({ name: "site" }, []);
-  const listSites = (names) => fill(site, [["", t("all_sites")], ...names.map((name) => [name, name])].map(([value, label]) => h("option", { value, selected: value === choices.site }, label)));
+  const listSites = (names) => fill(site, options([["", t("all_sites")], ...names.map((name) => [name, name])], choices.site));
   listSites(choices.site ? [choices.site] : []);
   get("/sites").then((sites) => listSites(Object.keys(sites)));
   const date = (name) => field(t(name), h("input", { type: "date", name, value: choices[name], max: "9999-12-31" }));

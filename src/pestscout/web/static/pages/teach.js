@@ -30,6 +30,7 @@ export default function teach(choices, signal) {
   const description = h("textarea", { name: "description", rows: 3, placeholder: t("description_example"), oninput: debounced(preview, 250) });
 
   function setPhotos(next) {
+    for (const photo of photos) if (!next.includes(photo)) URL.revokeObjectURL(photo.url);
     photos = next;
     const drop = (photo) => setPhotos(photos.filter((other) => other !== photo));
     fill(thumbnails, photos.map((photo) => h("button.removable", { type: "button", "aria-label": `${t("remove")} ${photo.path}`, onclick: () => drop(photo) }, h("img.crop", { src: (photo.url ??= URL.createObjectURL(photo.file)), alt: "" }))));
