@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from pestscout.errors import GuideError
+from pestscout.formats.annotations.yolo import ClassNames
 from pestscout.formats.guide_folder import read_guide
 from pestscout.guide import Fold, Species, Specimen
 from pestscout.standard_traits import STANDARD_TRAITS
@@ -255,6 +256,13 @@ def test_equal_names_in_different_folders(tmp_path):
     assert contents(root) == {"test/a.jpg": ("test", MOTH), "train/a.jpg": ("train", MOTH)}
     root = build(tmp_path / "lists", "moth/a.jpg", "fly/a.jpg", files={"test.txt": "photos/moth/a.jpg"})
     assert splits(root) == {"fly/a.jpg": "train", "moth/a.jpg": "test"}
+
+
+def test_each_of_many_folders_has_its_own_class_names(tmp_path):
+    folders = [tmp_path / f"visit {number}" for number in range(300)]
+    build(tmp_path, files={f"{folder.name}/classes.txt": f"moth of {folder.name}" for folder in folders})
+    names = ClassNames(folder / "classes.txt" for folder in folders)
+    assert [names.near(folder / "a.txt") for folder in folders] == [{0: f"moth of {each.name}"} for each in folders]
 
 
 def test_a_photo_in_both_coco_files_is_for_testing(tmp_path):

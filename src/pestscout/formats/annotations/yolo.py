@@ -1,6 +1,7 @@
 """YOLO: a text file a photo, with a line a box, and one list of class names."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from itertools import islice
 from pathlib import Path
@@ -22,7 +23,11 @@ class ClassNames:
     """A guide may join several sets, so each label file takes the names that lie nearest to it."""
 
     def __init__(self, files: Iterable[Path]) -> None:
-        self._files = [file for file in files if is_class_file(file)]
+        self._in, self._under = defaultdict[Path, list[Path]](list), defaultdict[Path, list[Path]](list)
+        for file in filter(is_class_file, files):
+            self._in[file.parent].append(file)
+            for above in file.parents:
+                self._under[above].append(file)
         self._by_folder: dict[Path, dict[int, str]] = {}
 
     def near(self, labels: Path) -> dict[int, str]:
@@ -33,8 +38,8 @@ class ClassNames:
 
     def _search(self, folder: Path) -> dict[int, str]:
         # Above the labels first, and then in the branches beside them.
-        groups = [[file for file in self._files if file.parent == above] for above in (folder, *folder.parents)]
-        groups += [[file for file in self._files if above in file.parents] for above in folder.parents]
+        groups = [self._in[above] for above in (folder, *folder.parents)]
+        groups += [self._under[above] for above in folder.parents]
         return next(filter(None, map(agreed_class_names, groups)), {})
 
 
