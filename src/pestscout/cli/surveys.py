@@ -15,7 +15,7 @@ from pestscout.cli.parameters import JsonFlag, ModelOption, Several
 from pestscout.errors import PestscoutError
 
 if TYPE_CHECKING:
-    from pestscout.survey.reports.figures import Row
+    from pestscout.survey.reports.figures import Row, Total
     from pestscout.survey.reports.summary import Report
     from pestscout.survey.wording import Language
 
@@ -139,46 +139,36 @@ def report(
 
 
 def _show(made: "Report", language: "Language") -> None:
-    from pestscout.survey.reports.figures import FLAGS, UNKNOWN
+    from pestscout.survey.reports.figures import FLAGS, RATES, UNKNOWN
     from pestscout.survey.reports.labels import number
     from pestscout.survey.wording import say
 
     chinese = {each.species: each.chinese_name for each in made.species if language == "zh" and each.chinese_name}
     labels = chinese | {UNKNOWN: say("unknown", language)}
 
-    def headers(*keys: str) -> list[str]:
+    def words(*keys: str) -> list[str]:
         return [say(key, language) for key in keys]
+
+    def rates(row: "Row | Total") -> list[str]:
+        return [number(getattr(row, rate)) for rate in RATES]
 
     def cells(row: "Row") -> list[object]:
         state = "" if row.state == "checked" else say(row.state, language)
-        flags = "; ".join(headers(*(flag for flag in FLAGS if getattr(row, flag))))
-        rates = number(row.per_trap_day), number(row.per_100_plants)
-        species = (
-            labels.get(row.species, row.species) if row.species else row.count == 0 and say("none_found", language)
-        )
-        return [row.site, row.trap, row.date, species or "", row.count, *rates, state, flags]
+        flags = "; ".join(words(*(flag for flag in FLAGS if getattr(row, flag))))
+        nothing = say("none_found", language) if row.count == 0 else ""
+        species = labels.get(row.species, row.species) if row.species else nothing
+        return [row.site, row.trap, row.date, species, row.count, *rates(row), state, flags]
 
-    rates = "per_trap_day", "per_100_plants"
+    def totals(total: "Total") -> list[object]:
+        names = labels.get(total.species, total.species), say(total.role, language)
+        return [*names, total.count, total.confirmed or None, *rates(total)]
+
     if made.species:
-        tables.show_filled(
-            headers("species", "role", "count", "confirmed_count", *rates),
-            [
-                (
-                    *(
-                        labels.get(each.species, each.species),
-                        say(each.role, language),
-                        each.count,
-                        each.confirmed or None,
-                    ),
-                    *(number(each.per_trap_day), number(each.per_100_plants)),
-                )
-                for each in made.species
-            ],
-        )
+        tables.show_filled(words("species", "role", "count", "confirmed_count", *RATES), [*map(totals, made.species)])
     is_short = len(made.rows) <= _ROWS_SHOWN
     if rows := made.rows if is_short else (made.flags or made.rows)[:_ROWS_SHOWN]:
         tables.show_filled(
-            headers("site", "trap", "date", "species", "count", *rates, "state", "flags"), [*map(cells, rows)]
+            words("site", "trap", "date", "species", "count", *RATES, "state", "flags"), [*map(cells, rows)]
         )
     if not is_short:
         tables.show(say("more_flags", language, shown=len(rows), total=len(made.rows)))

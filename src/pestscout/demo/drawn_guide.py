@@ -1,15 +1,16 @@
 """Sixteen invented moths, and guides of their drawings."""
 
-import csv
 import zlib
 from collections.abc import Collection, Sequence
 from pathlib import Path
-from xml.etree.ElementTree import Element, ElementTree, SubElement
 
 import numpy as np
 
 from pestscout.demo.scenes import draw_scene
-from pestscout.guide import Species, Specimen
+from pestscout.formats.annotations.annotation import Annotation
+from pestscout.formats.annotations.voc import voc_text
+from pestscout.formats.spreadsheets import write_csv
+from pestscout.guide import Species
 
 _COLOURS = ("green", "yellow", "red", "blue")
 _PATTERNS = {"eyespot": "eyespots", "banded": "cross bands", "striped": "long stripes", "spotted": "small spots"}
@@ -49,7 +50,9 @@ def write_guide(
 
     They are close-ups in `photos/<species>/` or, with `boxes`, Pascal VOC scenes that hold up to two more moths.
     """
-    _write_table(_in_new_folder(folder / "species.csv"), species)
+    traits = sorted({trait for kind in species for trait in kind.traits})
+    rows = ([kind.name, kind.description, *map(kind.traits.get, traits)] for kind in species)
+    write_csv(folder / "species.csv", ["species", "description", *traits], rows)
     pictured = [kind for kind in species if kind.name not in without_photos]
     for position, kind in enumerate(pictured):
         # Seeded by name, so that a species' close-ups do not depend on which others are drawn.
@@ -59,8 +62,9 @@ def write_guide(
                 company = [pictured[index] for index in rng.integers(len(pictured), size=rng.integers(3))]
                 picture, specimens = draw_scene([kind, *company], rng)
                 path = folder / "JPEGImages" / f"{position * photos_each + number:05}.jpg"
-                annotation = _annotation(path.name, picture.size, specimens)
-                annotation.write(_in_new_folder(folder / "Annotations" / f"{path.stem}.xml"), encoding="utf-8")
+                labels, corners = [each.species for each in specimens], [each.xyxy for each in specimens if each.xyxy]
+                text = voc_text(Annotation(path, labels, corners, path.name, picture.size))
+                _in_new_folder(folder / "Annotations" / f"{path.stem}.xml").write_text(text, encoding="utf-8")
             else:
                 picture, _ = draw_scene([kind], rng, (224, 224), fill=(0.82, 0.98))
                 path = folder / "photos" / kind.name / f"{number:03}.jpg"
@@ -70,27 +74,3 @@ def write_guide(
 def _in_new_folder(path: Path) -> Path:
     path.parent.mkdir(parents=True, exist_ok=True)
     return path
-
-
-def _write_table(path: Path, species: Sequence[Species]) -> None:
-    traits = sorted({trait for kind in species for trait in kind.traits})
-    with path.open("w", encoding="utf-8-sig", newline="") as file:
-        writer = csv.DictWriter(file, ["species", "description", *traits])
-        writer.writeheader()
-        writer.writerows({"species": kind.name, "description": kind.description, **kind.traits} for kind in species)
-
-
-def _annotation(filename: str, size: tuple[int, int], specimens: Sequence[Specimen]) -> ElementTree:
-    def add(parent: Element, **children: object) -> Element:
-        for tag, value in children.items():
-            SubElement(parent, tag).text = str(value)
-        return parent
-
-    root = add(Element("annotation"), filename=filename)
-    add(SubElement(root, "size"), width=size[0], height=size[1], depth=3)
-    for specimen in specimens:
-        left, top, right, bottom = specimen.xyxy or (0, 0, *size)
-        entry = add(SubElement(root, "object"), name=specimen.species)
-        # VOC counts pixels from 1 and includes the last.
-        add(SubElement(entry, "bndbox"), xmin=left + 1, ymin=top + 1, xmax=right, ymax=bottom)
-    return ElementTree(root)

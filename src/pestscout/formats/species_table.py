@@ -132,10 +132,9 @@ def _read_species(table: Table, unnamed: str = "") -> tuple[Species, ...]:
         if crossed and not any(strengths.values()):
             raise fault("a cross with no tick in its row could mean either; write yes or no", crossed[0])
         aliases, hosts = _listed(text.pop("aliases")), _listed(text.pop("hosts"))
+        description = text.pop("description")  # With its lines, whose ends also end a section on habitat or others.
         cleaned: dict[str, Any] = {column: tidy(cell) for column, cell in text.items()}
-        # A line's end also ends a section on habitat or on other species.
-        cleaned["description"] = "\n".join(filter(None, map(tidy, text["description"].splitlines())))
-        cleaned |= {"aliases": aliases, "hosts": hosts, "role": _ROLES[name_key(role)]}
+        cleaned |= {"aliases": aliases, "hosts": hosts, "role": _ROLES[name_key(role)], "description": description}
         by_stage[stage] = number, Species(name, traits=stated_traits(strengths), **cleaned)
     return tuple(joined_stages(table.path, by_stage) for by_stage in found.values())
 

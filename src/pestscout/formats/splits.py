@@ -38,16 +38,13 @@ class Splits:
             for path, split in self.lists.items():
                 self._read_list(path, split, annotations)
 
-    def of(self, *files: Path) -> Split | None:
-        found: list[Split | None] = []
-        for file in files:
-            place = self._places[file]
-            found += [place.split, self._listed.get(file), *map(self._declared.get, place.folders)]
-        return strictest(found)
+    def of(self, file: Path) -> Split | None:
+        place = self._places[file]
+        return strictest([place.split, self._listed.get(file), *map(self._declared.get, place.folders)])
 
     def passed_over(self, photo: Path) -> bool:
         """Whether a training list picks from this photo's folder, so that a photo in no list may be for testing."""
-        return bool(self._listed_folders) and photo.parent in self._listed_folders
+        return photo.parent in self._listed_folders
 
     def _list_split(self, path: Path, place: Place) -> Split | None:
         if "labels" in path.parts[-3:] and re.search(r"\d", place.stem):

@@ -45,11 +45,8 @@ def read_table(path: Path, header_score: Callable[[str], int], *, header_only: b
     for reading in readings:
         try:
             for row in islice(_filled(path, reading()), HEADER_WITHIN_ROWS):
-                score = (
-                    0
-                    if row[1][0].startswith("# ")
-                    else sum(header_score(cell) for cell in row[1] if 0 < len(cell) < 200)
-                )
+                cells = [] if row[1][0].startswith("# ") else row[1]
+                score = sum(header_score(cell) for cell in cells if 0 < len(cell) < 200)
                 # Width tells the header from a title that is one of its words.
                 rank = score, sum(map(bool, row[1])) if score else 0
                 if best is None or rank > best[0]:

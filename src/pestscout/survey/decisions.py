@@ -106,11 +106,9 @@ def _changed(db: Connection, part: _PersonsPart, finding: Record, change: Change
         return part._replace(decision=decision, decided_species=catalogue.find_or_add(db, typed))
     if change.species is not None:
         raise SurveyError("species_not_wanted")
-    return (
-        part._replace(decision=None if decision == "unreviewed" else decision, decided_species=None)
-        if decision
-        else part
-    )
+    if decision is None:
+        return part
+    return part._replace(decision=None if decision == "unreviewed" else decision, decided_species=None)
 
 
 def _fitted(db: Connection, photo_id: int, edges: Edges) -> str:

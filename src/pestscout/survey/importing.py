@@ -79,10 +79,8 @@ def add_photo(db: Connection, arrival: Arrival, form: Placing, *, whole: bool, c
         )
         return earlier["id"], True
     placing = form.over(_from_sheet(db, arrival.name)).over(Placing(date=arrival.camera.date))
-    state, visit_id = "unreadable" if arrival.fault else "not_checked", visit_for(db, placing)
-    return insert_photo(
-        db, arrival, visit_id=visit_id, state=state, queued=not arrival.fault, whole=whole, crop=crop
-    ), False
+    columns = {"visit_id": visit_for(db, placing), "state": "unreadable" if arrival.fault else "not_checked"}
+    return insert_photo(db, arrival, **columns, queued=not arrival.fault, whole=whole, crop=crop), False
 
 
 def add_example(db: Connection, arrival: Arrival, specimens: Sequence[Specimen]) -> int:

@@ -1,6 +1,7 @@
 """Long jobs. Each is stored before it is acknowledged, and stays `waiting` until its outcome is stored."""
 
 import json
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Literal
 
@@ -56,7 +57,7 @@ class Job:
 _OUTCOMES = TypeAdapter(Outcome)
 
 
-def add_job(db: Connection, kind: JobKind, request: dict[str, object]) -> int:
+def add_job(db: Connection, kind: JobKind, request: Mapping[str, object]) -> int:
     ((job_id,),) = db.execute(
         "INSERT INTO jobs (kind, request) VALUES (?, ?) RETURNING id", (kind, json.dumps(request))
     )

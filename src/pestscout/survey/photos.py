@@ -1,6 +1,5 @@
 """The survey's photos: listing, placing and removing them."""
 
-import sqlite3
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -56,7 +55,9 @@ class PhotoPage:
 
 
 def get_photo(db: Connection, photo_id: int) -> PhotoRecord:
-    return _record(db, one_row(db, "no_photo", f"SELECT {_COLUMNS} WHERE photos.id = ?", photo_id))
+    row = one_row(db, "no_photo", f"SELECT {_COLUMNS} WHERE photos.id = ?", photo_id)
+    found = records(db, "findings.photo_id = :photo AND standing != 'deleted' ORDER BY findings.id", photo=photo_id)
+    return replace(PhotoRecord(**dict(row), findings=found), queued=bool(row["queued"]))
 
 
 def list_photos(db: Connection, query: PhotoQuery) -> PhotoPage:
@@ -70,25 +71,23 @@ def list_photos(db: Connection, query: PhotoQuery) -> PhotoPage:
     }
     values = query.model_dump() | {"species": query.species and catalogue.existing(db, query.species)}
     where = " AND ".join(["1", *(condition for key, condition in conditions.items() if values[key])])
-    ids = [
-        row[0]
-        for row in db.execute(f"SELECT photos.id FROM photos JOIN visits ON visits.id = visit_id WHERE {where}", values)
-    ]
-    return PhotoPage(
-        len(ids), [get_photo(db, each) for each in sorted(ids, reverse=True)[query.offset :][: query.limit]]
-    )
+    rows = db.execute(f"SELECT photos.id FROM photos JOIN visits ON visits.id = visit_id WHERE {where}", values)
+    ids = sorted((photo_id for (photo_id,) in rows), reverse=True)
+    return PhotoPage(len(ids), [get_photo(db, each) for each in ids[query.offset :][: query.limit]])
 
 
 def place_photo(db: Connection, photo_id: int, asked: Placing, *, keeping: bool = True) -> None:
     """Move it to the visit that `asked` describes. With `keeping`, a blank site, trap or date stays as it was."""
-    photo = get_photo(db, photo_id)
-    old = placing_of(db, photo.visit_id)
+    query = "SELECT visit_id FROM photos WHERE id = ? AND visit_id IS NOT NULL"
+    (old_id,) = one_row(db, "no_photo", query, photo_id)
+    old = placing_of(db, old_id)
     if keeping:
         asked = asked.over(Placing(site=old.site, trap=old.trap, date=old.date))
-    db.execute("UPDATE photos SET visit_id = ? WHERE id = ?", (visit_for(db, asked), photo_id))
+    new_id = visit_for(db, asked)
+    db.execute("UPDATE photos SET visit_id = ? WHERE id = ?", (new_id, photo_id))
     if keeping and not old.site:  # An effort that was typed with no site goes along to the site.
-        visit_for(db, placing_of(db, get_photo(db, photo_id).visit_id).over(old.model_copy(update={"trap": ""})))
-    drop_if_unused(db, photo.visit_id)
+        visit_for(db, placing_of(db, new_id).over(old))
+    drop_if_unused(db, old_id)
 
 
 def remove_photo(db: Connection, photo_id: int) -> None:
@@ -105,8 +104,3 @@ def queue_again(db: Connection, *, everything: bool) -> int:
         "AND (? OR model_id IS NOT (SELECT model_id FROM about))",
         (everything,),
     ).rowcount
-
-
-def _record(db: Connection, row: sqlite3.Row) -> PhotoRecord:
-    found = records(db, "findings.photo_id = :photo AND standing != 'deleted' ORDER BY findings.id", photo=row["id"])
-    return replace(PhotoRecord(**dict(row), findings=found), queued=bool(row["queued"]))

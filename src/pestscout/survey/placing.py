@@ -7,7 +7,7 @@ from pestscout.survey.database import Connection
 from pestscout.survey.photo_names import PhotoKeys, photo_key
 from pestscout.survey.photos import place_photo
 from pestscout.survey.sheet import Sheet, SheetRow
-from pestscout.survey.visits import Placing, list_visits, visit_for
+from pestscout.survey.visits import Placing, list_visits, placing_of, visit_for
 from pestscout.survey.wording import SurveyError
 
 
@@ -28,7 +28,8 @@ def apply_sheet(db: Connection, sheet: Sheet) -> Placed:
         "SELECT photos.id, name, site FROM photos JOIN visits ON visits.id = visit_id"
     ):
         keys, names[photo_id] = PhotoKeys.of(name), photo_key(name)
-        unsited |= set() if site else {photo_id}
+        if not site:
+            unsited.add(photo_id)
         for index, own in ((by_file, keys.file), (by_folder, keys.folders)):
             for key in set(own):
                 index[key].append(photo_id)
@@ -37,7 +38,8 @@ def apply_sheet(db: Connection, sheet: Sheet) -> Placed:
         # The sheet may give a longer path than the photo came with.
         longer = (each for key in PhotoKeys.of(row.photo).file[:-1] for each in by_file[key] if names[each] == key)
         fitting = by_file[photo_key(row.photo)] or list(longer)
-        if len(fitting) > 1 and len(fitting := [each for each in fitting if each in unsited] or fitting) > 1:
+        fitting = [each for each in fitting if each in unsited] or fitting
+        if len(fitting) > 1:
             cause = SurveyError("several_photos", name=row.photo)
             raise SurveyError("at_row", path=sheet.name, row=row.number, cause=cause)
         return fitting
@@ -67,8 +69,7 @@ def _state_visits(db: Connection, placing: Placing) -> list[int]:
     if placing.date:
         return [visit_for(db, placing, planned=True)]
     visits = list_visits(db, "site = ?1 AND ?2 IN ('', trap)", placing.site, placing.trap)
-    stated = (Placing.model_validate({key: getattr(visit, key) for key in Placing.model_fields}) for visit in visits)
-    return [visit_for(db, each.over(placing)) for each in stated] or [visit_for(db, placing)]
+    return [visit_for(db, placing_of(db, visit.id).over(placing)) for visit in visits] or [visit_for(db, placing)]
 
 
 def _refuse_disagreement(sheet: Sheet) -> None:

@@ -18,7 +18,7 @@ _SAME_BOX = 0.5
 _INSIDE = 0.8
 
 
-def box_of(finding: Finding) -> str:
+def _box_of(finding: Finding) -> str:
     return json.dumps([finding.xmin, finding.ymin, finding.xmax, finding.ymax])
 
 
@@ -29,7 +29,7 @@ def store_found(db: Connection, photo_id: int, found: Sequence[Finding]) -> dict
     specimen, so that nothing is counted twice and nothing that was deleted comes back.
     """
     old = db.execute("SELECT * FROM findings WHERE photo_id = ?", (photo_id,)).fetchall()
-    new = np.array([corners(box_of(each)) for each in found], dtype=float).reshape(-1, 4)
+    new = np.array([corners(_box_of(each)) for each in found], dtype=float).reshape(-1, 4)
     overlaps = np.maximum(boxes.iou(new, _xyxy(old, "box")), boxes.iou(new, _xyxy(old, "found_box")))
     is_kept = np.array([_is_persons(row) for row in old], dtype=bool)
     partners = _pair(overlaps)
@@ -38,22 +38,23 @@ def store_found(db: Connection, photo_id: int, found: Sequence[Finding]) -> dict
     for place, finding in enumerate(found):
         partner = old[partners[place]] if place in partners else None
         if partner is not None and _is_persons(partner):
-            if partner["box"] == box_of(finding):
+            if partner["box"] == _box_of(finding):
                 stored[place] = partner["id"]
         elif partner is not None:
             stored[place] = partner["id"]
             db.execute(
                 "UPDATE findings SET revision = revision + (found_box != ?1), found_box = ?1 WHERE id = ?2",
-                (box_of(finding), partner["id"]),
+                (_box_of(finding), partner["id"]),
             )
         elif not repeats[place]:
             ((stored[place],),) = db.execute(
                 "INSERT INTO findings (photo_id, visit_id, found_box) SELECT id, visit_id, ? FROM photos WHERE id = ? "
                 "RETURNING id",
-                (box_of(finding), photo_id),
+                (_box_of(finding), photo_id),
             )
+    found_again = set(stored.values())
     for row in old:
-        if row["id"] not in stored.values():
+        if row["id"] not in found_again:
             fate = "UPDATE findings SET stale = 1" if _is_persons(row) else "DELETE FROM findings"
             db.execute(f"{fate} WHERE id = ?", (row["id"],))
     for place, finding_id in stored.items():

@@ -47,14 +47,7 @@ def read_sheet(path: Path) -> Sheet:
     if twice := [column for column in _OTHER_HEADERS if columns.count(column) > 1]:
         raise SurveyError("column_twice", path=path, column=twice[0])
     filled = [
-        (
-            number,
-            {
-                column: cell
-                for column, cell in zip(columns, cells, strict=True)
-                if column and not _is_empty(column, cell)
-            },
-        )
+        (number, _stated(columns, cells))
         for number, cells in table.rows
         if next(filter(None, cells)).casefold().rstrip(":：") not in _TOTALS
     ]
@@ -67,9 +60,12 @@ def _column(header: str) -> str | None:
     return _COLUMNS.get(tight_key(re.sub(r"[(（].*[)）]\s*$|[*:：.]+$", "", header)))
 
 
-def _is_empty(column: str, cell: str) -> bool:
-    # A site may well be called NA.
-    return is_blank(cell) and not (column == "site" and cell.isalpha())
+def _stated(columns: list[str | None], cells: list[str]) -> dict[str, str]:
+    return {
+        column: cell
+        for column, cell in zip(columns, cells, strict=True)
+        if column and (not is_blank(cell) or (column == "site" and cell.isalpha()))  # A site may well be called NA.
+    }
 
 
 def _row(path: Path, number: int, cells: dict[str, str], day_first: bool | None) -> SheetRow:

@@ -86,7 +86,7 @@ def ask_to_teach(survey: Survey, model: Model, lesson: Lesson, photos: Sequence[
         name = catalogue.change(db, catalogue.EntryChange(**facts)).name
         examples = [add_example(db, photo, [Specimen(name)]) for photo in photos]
         request = {"name": name, "traits": lesson.traits, "description": lesson.description, "photos": examples}
-        return add_job(db, "teach", dict(request))
+        return add_job(db, "teach", request)
 
 
 def _refuse_twin(db: Connection, lesson: Lesson) -> None:

@@ -68,14 +68,10 @@ def serve(
 
 
 def _survey_path(given: Path | None) -> Path:
-    if given is None:
-        is_usable = os.access(".", os.W_OK)
-        return (
-            Path(SURVEY_NAME)
-            if is_usable
-            else platformdirs.user_data_path("pestscout", ensure_exists=True) / SURVEY_NAME
-        )
-    return given / SURVEY_NAME if given.is_dir() else given
+    if given:
+        return given / SURVEY_NAME if given.is_dir() else given
+    folder = Path() if os.access(".", os.W_OK) else platformdirs.user_data_path("pestscout", ensure_exists=True)
+    return folder / SURVEY_NAME
 
 
 def _listen(host: str, port: int | None) -> socket.socket:

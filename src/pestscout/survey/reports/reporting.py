@@ -82,14 +82,14 @@ def report(
         annotations: A folder to write the photos and their boxes to, as a guide.
         annotation_format: `voc`, `yolo`, `yolo-polygons` or `coco`.
     """
-    files, targets = as_paths(sources), as_paths(outputs)
+    files, targets, sheet = as_paths(sources), as_paths(outputs), Path(sheet) if sheet else None
     scope = _checked(Scope, site=site, since=since, until=until, species=species, confirmed_only=confirmed_only)
     changes = [_threshold(name, limit) for name, limit in (thresholds or {}).items()]
     changes += [_checked(catalogue.EntryChange, name=name, watched=True) for name in watch]
-    _check_files(files, targets, Path(sheet) if sheet else None)
+    _check_files(files, targets, sheet)
     if annotations:
         check_annotations_folder(annotations, annotation_format)
-    with _as_survey(files, Path(sheet) if sheet else None, model) as survey, survey.reading() as db:
+    with _as_survey(files, sheet, model) as survey, survey.reading() as db:
         if changes:
             # A table of this connection's own hides the survey's, and goes with the transaction.
             db.execute("CREATE TEMP TABLE species AS SELECT * FROM main.species")

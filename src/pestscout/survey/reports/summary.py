@@ -1,8 +1,10 @@
 """A report as plain values, for the JSON API, the command line and Python."""
 
 from dataclasses import dataclass
+from typing import get_args
 
 from pestscout.survey.inputs import Paging
+from pestscout.survey.photos import PhotoState
 from pestscout.survey.reports.figures import UNKNOWN, Amount, Figures, Row, Total
 from pestscout.survey.wording import Language, say
 
@@ -28,7 +30,7 @@ def summarise(figures: Figures, language: Language = "en", paging: Paging | None
     """`paging` picks the visits whose rows are given, and limits the flags."""
     visits = figures.visits
     return Report(
-        photo_counts(figures),
+        {state: sum(getattr(visit, state) for visit in visits) for state in get_args(PhotoState)},
         figures.totals,
         figures.pooled([visit.site for visit in visits]),
         figures.pooled([visit.date for visit in visits]),
@@ -37,11 +39,6 @@ def summarise(figures: Figures, language: Language = "en", paging: Paging | None
         list(figures.rows(visits[paging.offset :][: paging.limit] if paging else visits)),
         notes(figures, language),
     )
-
-
-def photo_counts(figures: Figures) -> dict[str, int]:
-    states = "checked", "not_checked", "unreadable"
-    return {state: sum(getattr(visit, state) for visit in figures.visits) for state in states}
 
 
 def notes(figures: Figures, language: Language) -> list[str]:

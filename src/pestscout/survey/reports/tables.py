@@ -11,6 +11,7 @@ from pestscout.formats.results_file import EXCEL_ROWS
 from pestscout.formats.spreadsheets import Cell, add_sheet, new_workbook, write_cells, write_csv
 from pestscout.formats.tables import read_table
 from pestscout.survey.inputs import Measure
+from pestscout.survey.photos import PhotoState
 from pestscout.survey.reports.figures import Figures, Row
 from pestscout.survey.reports.labels import Labels
 from pestscout.survey.reports.summary import notes
@@ -96,7 +97,7 @@ def _counts(t: Labels, rows: Iterable[Row]) -> _Table:
 def _visits(t: Labels) -> _Table:
     """A column for each species, in which a zero is written out, and so is the lack of a count."""
     species = [total.species for total in t.figures.totals]
-    states = "checked", "not_checked", "unreadable"
+    states = get_args(PhotoState)
     keys = *_PLACE, "state", "trap_days", "plants", *(f"photos {state}" for state in states)
     yield [*map(t, keys), *map(t.species, species)]
     for visit in t.figures.visits:
