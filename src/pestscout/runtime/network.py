@@ -6,6 +6,7 @@ import logging
 import sys
 import threading
 from collections.abc import Callable, Mapping
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING, Protocol
@@ -47,26 +48,37 @@ class Network(Protocol):
         """The float32 output for each of (n, side, side, 3) squares. Any thread may call."""
 
 
+class LeftToParentError(Exception):
+    """A worker process cannot do this task, so the process that started it does."""
+
+
+lender: ContextVar[Callable[[Recipe], Network] | None] = ContextVar("lender", default=None)
+"""Set in a worker process, whose networks are its parent's."""
 _loading = threading.Lock()
 
 
 def load_network(recipe: Recipe) -> Network:
+    if lend := lender.get():
+        return lend(recipe)
     with _loading:
         return _load(recipe)
 
 
 @lru_cache(maxsize=8)
 def _load(recipe: Recipe) -> Network:
-    if not has_cuda():
-        from pestscout.runtime.openvino_backend import CompileError, load_compiled
+    if has_cuda():
+        from pestscout.runtime.cuda_backend import load_on_gpu
 
-        try:
-            return load_compiled(recipe)
-        except CompileError as error:
-            logger.warning("Running in torch, which is slower: %s", error)
+        return load_on_gpu(recipe)
+    from pestscout.runtime.openvino_backend import CompileError, load_compiled
+
+    try:
+        return load_compiled(recipe)
+    except CompileError as error:
+        logger.warning("Running in torch, which is slower: %s", error)
     from pestscout.runtime.torch_backend import TorchNetwork
 
-    return TorchNetwork(recipe.build(), "cuda" if has_cuda() else "cpu")
+    return TorchNetwork(recipe.build(), "cpu")
 
 
 @cache

@@ -3,7 +3,7 @@
 import os
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from typing import TypeVar
@@ -20,9 +20,17 @@ _MOST_STREAMS = 8
 _thread = threading.local()
 
 
+def core_count() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 def stream_count() -> int:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return min(cores, _MOST_STREAMS)
+    return min(core_count(), _MOST_STREAMS)
+
+
+def become_worker() -> None:
+    """From now on this thread does its maps alone, since the cores are taken already."""
+    _thread.is_worker = True
 
 
 def one_blas_thread() -> AbstractContextManager[object]:
@@ -33,14 +41,17 @@ def one_blas_thread() -> AbstractContextManager[object]:
 
 def map_in_order(work: Callable[[Item], Result], items: Sequence[Item], label: str) -> Iterator[Result]:
     """Like `map`, on all cores, with progress, and never far ahead of whoever reads the results."""
-    is_nested = getattr(_thread, "is_worker", False)  # The cores are taken already.
-    return track(map(work, items) if is_nested else _map(work, items), len(items), label)
-
-
-def _map(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    is_nested = getattr(_thread, "is_worker", False)
     workers = stream_count() + 1  # The spare one decodes while the others wait for a network.
+    return track(map(work, items) if is_nested else map_in_threads(work, items, workers), len(items), label)
+
+
+def map_in_threads(
+    work: Callable[[Item], Result], items: Iterable[Item], workers: int, interrupt: Callable[[], None] = lambda: None
+) -> Generator[Result, None, None]:
+    """`interrupt` is called at the end, to cut short any work that is still under way."""
     pending: deque[Future[Result]] = deque()
-    pool = ThreadPoolExecutor(workers, initializer=setattr, initargs=(_thread, "is_worker", True))
+    pool = ThreadPoolExecutor(workers, initializer=become_worker)
     abandoned = threading.Event()
 
     def stop_if_abandoned(label: str, done: int, total: int) -> None:
@@ -61,4 +72,5 @@ def _map(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Resu
                 yield pending.popleft().result()
     finally:
         abandoned.set()
+        interrupt()
         pool.shutdown(cancel_futures=True)

@@ -1,0 +1,81 @@
+"""Running a network on a GPU: in batches of one fixed size, replayed as a CUDA graph, and checked against float32."""
+
+import logging
+import warnings
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import nn
+
+from pestscout.arrays import Floats, Pixels
+from pestscout.runtime.agreement import TOLERANCE, probe_pictures, relative_error
+from pestscout.runtime.batching import BatchedNetwork
+from pestscout.runtime.network import Network, Recipe
+from pestscout.runtime.precision import mixed_precision
+from pestscout.runtime.torch_backend import TorchNetwork
+
+logger = logging.getLogger(__name__)
+
+# One is filled and emptied while the other computes.
+_LANES = 2
+_MULTIPROCESSORS_A_SQUARE = 4
+_WARM_UP_RUNS = 2
+
+
+class GraphLane:
+    """Always runs the whole batch: for another size the GPU would choose other kernels, which round differently."""
+
+    def __init__(self, module: nn.Module, batch: int, side: int) -> None:
+        self._module = module  # The graph reads its weights in place.
+        self._stream, self._graph = torch.cuda.Stream(), torch.cuda.CUDAGraph()
+        self._done = torch.cuda.Event(blocking=True)  # Waiting would otherwise spin, on a core that could decode.
+        self._staged = torch.zeros(batch, side, side, 3, dtype=torch.uint8, pin_memory=True)
+        torch.cuda.current_stream().synchronize()
+        with torch.cuda.stream(self._stream), torch.no_grad(), torch.jit.optimized_execution(False):  # type: ignore[attr-defined]
+            self._pixels = self._staged.cuda()
+            for _ in range(_WARM_UP_RUNS):
+                module(self._pixels)
+            # Other threads may be using the GPU meanwhile.
+            with torch.cuda.graph(self._graph, stream=self._stream, capture_error_mode="thread_local"):
+                self._answers = module(self._pixels).float()
+
+    def __call__(self, squares: Sequence[Pixels]) -> Floats:
+        staged = self._staged[: len(squares)]
+        np.stack(squares, out=staged.numpy())
+        with torch.cuda.stream(self._stream):
+            self._pixels[: len(squares)].copy_(staged, non_blocking=True)
+            self._graph.replay()
+            self._done.record()
+            self._done.synchronize()
+            return np.asarray(self._answers[: len(squares)].cpu())
+
+
+def load_on_gpu(recipe: Recipe) -> Network:
+    module, probes, batch = recipe.build(), probe_pictures(recipe.side), batch_size()
+    expected = TorchNetwork(module, "cpu")(probes)
+    module.to("cuda", memory_format=torch.channels_last)  # type: ignore[call-overload]
+    for precision in ("bf16", "f32") if mixed_precision("cuda")._enabled else ("f32",):
+        frozen = _frozen(module, batch, recipe.side, precision)
+        lanes = [GraphLane(frozen, batch, recipe.side) for _ in range(_LANES)]
+        error = np.max([relative_error(np.vstack([lane([probe]) for probe in probes]), expected) for lane in lanes])
+        logger.debug("%s on the GPU differs from float32 by %.4f", precision, error)
+        if error <= TOLERANCE:
+            return BatchedNetwork(lanes, batch, f"cuda-{precision}-{batch}")
+    return TorchNetwork(module, "cuda")
+
+
+def batch_size() -> int:
+    """In step with the GPU's size, so that a lone photo, which costs a whole batch, is quick on a small one too."""
+    multiprocessors: int = torch.cuda.get_device_properties(torch.cuda.current_device()).multi_processor_count
+    return max(multiprocessors // _MULTIPROCESSORS_A_SQUARE, 1)
+
+
+def _frozen(module: nn.Module, batch: int, side: int, precision: str) -> nn.Module:
+    """With all that does not depend on the pixels worked out once: casts of weights, position codes, constants."""
+    pixels = torch.zeros(batch, side, side, 3, dtype=torch.uint8, device="cuda")
+    with warnings.catch_warnings(action="ignore"), torch.no_grad():  # Tracing warns of shapes that we fix anyway.
+        with torch.autocast("cuda", torch.bfloat16, enabled=precision == "bf16", cache_enabled=False):
+            traced = torch.jit.trace(module, pixels, check_trace=False)
+        frozen: nn.Module = torch.jit.freeze(traced)
+    return frozen
