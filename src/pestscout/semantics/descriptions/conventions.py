@@ -32,6 +32,8 @@ WING_PATTERNS: dict[str, Grades] = {
 }
 SPOTS = frozenset({"dot", "spot", "ring", "crescent", "patch", "speckles"})
 STRIPES = frozenset({"band", "line", "stripe", "streak"})
+BOLD = frozenset({"large", "broad", "broadly", "stout"})
+FINE = frozenset({"small", "tiny", "narrow", "narrowly", "short", "slender"})
 
 BODY_SHARES: Grades = {
     "whole": 1.0, "body": 1.0, "back": 0.9, "thorax": 0.7, "abdomen": 0.55, "head": 0.25, "rear": 0.15, "belly": 0.1,

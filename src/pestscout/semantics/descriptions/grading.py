@@ -1,29 +1,23 @@
 """From the statements on one stage to its row of traits."""
 
-from collections.abc import Iterator, Sequence, Set
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from statistics import fmean
 
 from pestscout.semantics.descriptions import conventions
-from pestscout.semantics.descriptions.conventions import SPOTS, STRIPES, Grades
-from pestscout.semantics.descriptions.kinds import WINGLESS_KINDS, implied_traits, lineage, shown
+from pestscout.semantics.descriptions.conventions import BOLD, FINE, SPOTS, STRIPES, Grades
+from pestscout.semantics.descriptions.kinds import implied_traits, lineage
 from pestscout.semantics.descriptions.palette import BACK_COLOURS, Mix
 from pestscout.semantics.descriptions.statements import TRUNK, WHOLE, WINGS, Statement
+from pestscout.semantics.descriptions.visibility import cover, is_winged, weighed
 from pestscout.standard_traits import STANDARD_TRAITS
 
 Span = tuple[int, int]
-_BOLD, _FINE = {"large", "broad", "broadly", "stout"}, {"small", "tiny", "narrow", "narrowly", "short", "slender"}
 _SIZES = ("tiny", "small", "medium", "large")
 _LESSER_WORDS = 0.4
 """What further words for a trait add, beside the strongest."""
-_LATER_GROUND = 0.7
 _MAIN_COLOUR = 0.72
-_WINGS_LIKE_BODY = frozenset({"beetle", "bug", "grasshopper", "moth"})
-"""Kinds whose wings have the colour of the body, unless they are given their own."""
 _BODY_LIKE_WINGS = 0.7
-_ON_WINGLESS = {"abdomen": "body"}
-"""A larva is nearly all abdomen."""
-_BELLY_SHOWN = 0.2
 _SPREAD_OUT = frozenset({"", "marking", "mottling", "wash", "sheen"})
 """Marks that are the main colour where no other is given."""
 _FAINTEST = 0.05
@@ -46,52 +40,10 @@ class Row:
         return {trait: grade for trait, grade in self.grades.items() if trait.startswith(name)}
 
 
-def weighed(statements: Sequence[Statement], kind: str) -> Iterator[tuple[Statement, float]]:
-    """Each with how much of it a photo shows, and for each part that shows it."""
-    winged = _is_winged(statements, kind)
-    coloured = {each.part for each in statements if each.is_ground}
-    sexes = {each.sex for each in statements if each.colours}
-    grounds: set[tuple[str, str, str]] = set()
-    for statement in statements:
-        weight = statement.certainty
-        if not statement.colours and not statement.mark:
-            hidden = statement.part == "hindwing" and "transparent" in statement.qualities
-            hidden &= "lepidopteran" not in lineage(kind)  # A moth with clear hindwings shows them.
-            yield statement, weight * (shown(kind, "hindwing") if hidden else 1)
-            continue
-        if "female" in sexes and len(sexes) > 1:
-            weight *= conventions.SEX_SHARES.get(statement.sex, 1.0)
-        if statement.is_ground:
-            ground = (statement.part, statement.side, statement.sex)
-            weight *= _LATER_GROUND if ground in grounds else 1
-            grounds.add(ground)
-        parts = _showing(statement, kind, coloured) if winged else [_ON_WINGLESS.get(statement.part, statement.part)]
-        if parts != [statement.part] and not statement.mark:  # A "large, green moth" has green wings, not large ones.
-            yield replace(statement, colours=()), statement.certainty
-            statement = replace(statement, qualities=())
-        for part in parts:
-            seen = shown(kind, "hindwing") if part == "hindwing" else 1.0
-            if statement.side == "underside" and part != "tail":
-                seen *= shown(kind, "underside") if part in WINGS or part == WHOLE else _BELLY_SHOWN
-            yield replace(statement, part=part), weight * seen
-
-
-def _showing(statement: Statement, kind: str, coloured: Set[str]) -> list[str]:
-    """The parts of a winged insect that show a colour or a mark. `coloured` are those with a colour of their own."""
-    groups, part = set(lineage(kind)), statement.part
-    if part == WHOLE and "lepidopteran" in groups:
-        return ["wings", "body"] if "moth" in groups and statement.is_ground and "body" not in coloured else ["wings"]
-    others = (WINGS - {"hindwing"} | {WHOLE}) - {part}
-    on_wing_cases = part == "back" and bool(statement.mark) and "beetle" in groups
-    if on_wing_cases or (part in {WHOLE, "body"} and groups & _WINGS_LIKE_BODY and not coloured & others):
-        return [part, "wings"]
-    return [part]
-
-
 def graded(statements: Sequence[Statement], kind: str, kind_span: Span | None) -> Row:
     """Empty unless the statements themselves say something of looks."""
     row = Row()
-    winged, lepidopteran = _is_winged(statements, kind), "lepidopteran" in lineage(kind)
+    winged, lepidopteran = is_winged(statements, kind), "lepidopteran" in lineage(kind)
     seen = list(weighed(statements, kind))
     for statement, weight in seen:
         for trait, grade in _grades(statement, lepidopteran):
@@ -122,23 +74,6 @@ def graded(statements: Sequence[Statement], kind: str, kind_span: Span | None) -
     return row
 
 
-def cover(statement: Statement) -> float:
-    """The share of its part that a statement's colour fills."""
-    qualities = set(statement.qualities)
-    if not statement.mark and not statement.place:
-        return 0.85 if statement.part in {"forewing", "hindwing"} else 1.0
-    share = conventions.COVER[statement.mark] if statement.mark else conventions.PLACE_COVER[statement.place]
-    share *= 1.45 if qualities & _BOLD else 0.55 if qualities & _FINE else 1.0
-    return share * {"one": 0.6 if statement.mark in SPOTS else 0.9, "many": 1.15}.get(statement.amount, 1.0)
-
-
-def _is_winged(statements: Sequence[Statement], kind: str) -> bool:
-    if any(each.stage != "adult" for each in statements):
-        return False
-    wingless = kind in WINGLESS_KINDS or any("wingless" in each.qualities for each in statements)
-    return not wingless or any(each.part in WINGS and each.certainty for each in statements)
-
-
 def _grades(statement: Statement, lepidopteran: bool) -> Iterator[tuple[str, float]]:
     part, mark = statement.part, statement.mark
     subject = "mark" if mark else "wings" if part in WINGS else part
@@ -159,13 +94,13 @@ def _grades(statement: Statement, lepidopteran: bool) -> Iterator[tuple[str, flo
     elif part in {"horn", "tail"}:
         yield "tail shape tuft or horn", 0.35 if "short" in statement.qualities else 0.6
     elif part == "hair":
-        sparse = statement.amount == "few" or bool(set(statement.qualities) & _FINE)
+        sparse = statement.amount == "few" or bool(set(statement.qualities) & FINE)
         yield "overall surface hairy", 0.3 if sparse else 0.85 if statement.amount == "many" else 0.6
 
 
 def _wing_patterns(statement: Statement) -> Grades:
     mark, place, qualities = statement.mark, statement.place, set(statement.qualities)
-    bold, fine = bool(qualities & _BOLD), bool(qualities & _FINE)
+    bold, fine = bool(qualities & BOLD), bool(qualities & FINE)
     grades = dict(conventions.WING_PATTERNS.get(mark, {}))
     if mark in SPOTS and (bold or fine):
         grades = {"large spots": 0.9} if bold else {"small spots": 0.7}

@@ -1,7 +1,7 @@
 """A clause as phrases. In both languages, modifiers come before their noun and a predicate comes after."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
 from pestscout.semantics.descriptions.tokens import MODIFIERS, NOUNS, Token, token_at
@@ -48,6 +48,39 @@ def phrases_of(tokens: Sequence[Token]) -> list[Phrase]:
             chunker.add(token_at(tokens, index - 1), tokens[index], token_at(tokens, index + 1))
             index += 1
     return chunker.finish()
+
+
+def with_predicates(phrases: Sequence[Phrase]) -> list[Phrase]:
+    """Gives each phrase without a noun to the nouns that it is said of."""
+    merged: list[Phrase] = []
+    subjects: list[Phrase] = []
+    for phrase in phrases:
+        last = merged[-1] if merged else Phrase()
+        if phrase.nouns:
+            if phrase.opener in {"", "is"} or (not subjects and phrase.opener == "at" and last.nouns):
+                together = phrase.joined and not last.modifiers and len(subjects) < 4
+                subjects = [*subjects, phrase] if together else [phrase]
+            merged.append(phrase)
+            continue
+        if phrase.opener == "at" and phrase.stray:  # "on red osier"
+            continue
+        if phrase.opener == "with" and (phrase.names("colour") or phrase.stray):  # "black with red"
+            name = "sheen" if "glossy" in phrase.names("quality") else "marking" if phrase.stray else "wash"
+            merged.append(replace(phrase, nouns=[phrase.modifiers[-1]._replace(role="mark", name=name)]))
+            continue
+        adjoins = last.opener == "with" and not phrase.joined and not last.participle
+        adjoins |= phrase.opener == "at" and bool(last.names("mark")) and not last.names("colour")  # "band of yellow"
+        adjoins &= phrase.opener != "at" or not last.names("colour")
+        direction = last.nouns and set(phrase.names("quality")) & {"crosswise", "lengthwise"}
+        owners = [last] if adjoins or direction else subjects
+        for owner in owners:
+            if (owner.names("mark") or not owner.modifiers) and phrase.certainty and not phrase.stray:
+                owner.describe(phrase.modifiers)
+                owner.certainty = min(owner.certainty, phrase.certainty)
+            else:
+                merged.append(replace(phrase, opener=owner.opener, nouns=owner.nouns))
+        merged += [phrase] * (not owners)
+    return merged
 
 
 class _Chunker:

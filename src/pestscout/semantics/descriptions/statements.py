@@ -1,12 +1,12 @@
 """What each phrase says, and of which stage, sex, side and part."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from pestscout.semantics.descriptions.clauses import Clause
 from pestscout.semantics.descriptions.kinds import LARVAL_KINDS
 from pestscout.semantics.descriptions.palette import Mix, mix_of
-from pestscout.semantics.descriptions.phrases import Phrase, phrases_of
+from pestscout.semantics.descriptions.phrases import Phrase, phrases_of, with_predicates
 from pestscout.semantics.descriptions.tokens import Token, token_at
 
 WHOLE = "whole"
@@ -76,7 +76,7 @@ def statements_of(sentences: Iterable[list[Clause]], stage: str) -> Iterator[Sta
         for clause, phrases in _with_afterthoughts(sentence):
             _enter(topic, clause, phrases)
             yield from _sizes(topic, clause.tokens)
-            yield from _looks(topic, _with_predicates(phrases), anatomical)
+            yield from _looks(topic, with_predicates(phrases), anatomical)
 
 
 def _with_afterthoughts(sentence: Sequence[Clause]) -> list[tuple[Clause, list[Phrase]]]:
@@ -143,39 +143,6 @@ def _sizes(topic: _Topic, tokens: Sequence[Token]) -> Iterator[Statement]:
             elif part not in {"", "body"} and extent != "wingspan":
                 continue
             yield Statement(topic.stage, (token.start, token.end), extent=extent, millimetres=token.millimetres)
-
-
-def _with_predicates(phrases: Sequence[Phrase]) -> list[Phrase]:
-    """Gives each phrase without a noun to the nouns that it is said of."""
-    merged: list[Phrase] = []
-    subjects: list[Phrase] = []
-    for phrase in phrases:
-        last = merged[-1] if merged else Phrase()
-        if phrase.nouns:
-            if phrase.opener in {"", "is"} or (not subjects and phrase.opener == "at" and last.nouns):
-                together = phrase.joined and not last.modifiers and len(subjects) < 4
-                subjects = [*subjects, phrase] if together else [phrase]
-            merged.append(phrase)
-            continue
-        if phrase.opener == "at" and phrase.stray:  # "on red osier"
-            continue
-        if phrase.opener == "with" and (phrase.names("colour") or phrase.stray):  # "black with red"
-            name = "sheen" if "glossy" in phrase.names("quality") else "marking" if phrase.stray else "wash"
-            merged.append(replace(phrase, nouns=[phrase.modifiers[-1]._replace(role="mark", name=name)]))
-            continue
-        adjoins = last.opener == "with" and not phrase.joined and not last.participle
-        adjoins |= phrase.opener == "at" and bool(last.names("mark")) and not last.names("colour")  # "band of yellow"
-        adjoins &= phrase.opener != "at" or not last.names("colour")
-        direction = last.nouns and set(phrase.names("quality")) & {"crosswise", "lengthwise"}
-        owners = [last] if adjoins or direction else subjects
-        for owner in owners:
-            if (owner.names("mark") or not owner.modifiers) and phrase.certainty and not phrase.stray:
-                owner.describe(phrase.modifiers)
-                owner.certainty = min(owner.certainty, phrase.certainty)
-            else:
-                merged.append(replace(phrase, opener=owner.opener, nouns=owner.nouns))
-        merged += [phrase] * (not owners)
-    return merged
 
 
 def _looks(topic: _Topic, phrases: Sequence[Phrase], anatomical: bool) -> Iterator[Statement]:

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
-from pestscout.semantics.descriptions.grading import cover, weighed
 from pestscout.semantics.descriptions.kinds import lineage
 from pestscout.semantics.descriptions.statements import WHOLE, WINGS, Statement
+from pestscout.semantics.descriptions.visibility import cover, weighed
 
 _MARKS = {
     "dot": "spots", "spot": "spots", "ring": "spots", "crescent": "spots", "speckles": "spots", "patch": "patches",
