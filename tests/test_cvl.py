@@ -11,7 +11,7 @@ from scipy.io import savemat
 import pestscout
 from pestscout import GuideError, PestscoutError
 from pestscout.cli import run
-from pestscout.evaluation import protocols
+from pestscout.evaluation import preparing
 from pestscout.evaluation.ablations import ABLATIONS
 from pestscout.formats.sentences import read_sentences, sentence_files
 from pestscout.methods.cvl import Cvl
@@ -115,8 +115,8 @@ def test_add_takes_photos_with_sentences_or_a_description(trained, tmp_path):
 
 @pytest.mark.parametrize("options", [{}, {"protocol": "folds", "folds": 1, "fine_tune": True}])
 def test_test_photos_neither_cosegment_nor_lend_sentences(guide, tiny, lessons, monkeypatch, options):
-    cosegmented, locating = set(), protocols.locating
-    monkeypatch.setattr(protocols, "locating", lambda *given: cosegmented.update(given[1]) or locating(*given))
+    cosegmented, locating = set(), preparing.locating
+    monkeypatch.setattr(preparing, "locating", lambda *given: cosegmented.update(given[1]) or locating(*given))
     settings = BRIEF | ({"tuning.epochs": 1, "balance": False} if options else {})
     result = pestscout.evaluate(guide, method="cvl", encoder=tiny, settings=settings, **options)
     unseen = result.folds[0]["unseen"] if options else []

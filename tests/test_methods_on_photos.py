@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -11,7 +12,7 @@ import pestscout
 from pestscout.cli import run
 from pestscout.demo.drawn_guide import DRAWN_SPECIES, write_guide
 from pestscout.encoders.encoder import resolve_encoder
-from pestscout.evaluation import protocols
+from pestscout.evaluation import preparing
 from pestscout.examples import MAP_WIDTH
 from pestscout.formats.guide_folder import read_guide
 from pestscout.training.tuning import TuningSettings, fine_tune
@@ -70,6 +71,25 @@ def test_fine_tuning_changes_the_last_weights_and_parts_the_species(tiny, drawn)
     assert between_over_within(tuned) > 1.5 * between_over_within(encoder)
 
 
+def test_an_unreadable_photo_teaches_fine_tuning_nothing(tiny, drawn, tmp_path):
+    encoder, photos = resolve_encoder(tiny), read_guide(drawn / "guide").photos[5:15]
+    content = photos[0].path.read_bytes()
+    (tmp_path / "cut.jpg").write_bytes(content[: len(content) // 2])
+    cut, settings = replace(photos[0], path=tmp_path / "cut.jpg"), TuningSettings(epochs=1)
+    first, second = (fine_tune(encoder, each, settings).build_backbone() for each in (photos, [cut, *photos]))
+    torch.testing.assert_close(first.state_dict(), second.state_dict(), atol=1e-6, rtol=0)
+    with pytest.raises(pestscout.PestscoutError, match="no readable training photo"):
+        fine_tune(encoder, [cut], settings)
+
+
+def test_an_unreadable_photo_is_reported_once_for_all_methods(tiny, tmp_path):
+    write_guide(tmp_path, DRAWN_SPECIES[:3], 10)
+    (broken := max(tmp_path.rglob("*.jpg"))).write_bytes(b"")
+    bad = []
+    pestscout.compare(tmp_path, ["sae", "dap"], encoder=tiny, on_bad_photo=lambda path, _: bad.append(path))
+    assert bad == [broken]
+
+
 def test_fine_tuning_sees_no_unseen_species_and_no_test_photo(tiny, tmp_path, monkeypatch):
     write_guide(tmp_path, DRAWN_SPECIES[:6], 5)
     shown = []
@@ -78,7 +98,7 @@ def test_fine_tuning_sees_no_unseen_species_and_no_test_photo(tiny, tmp_path, mo
         shown.extend(photo.path for photo in photos)
         return fine_tune(encoder, photos, settings)
 
-    monkeypatch.setattr(protocols, "fine_tune", spy)
+    monkeypatch.setattr(preparing, "fine_tune", spy)
     result = pestscout.evaluate(tmp_path, encoder=tiny, fine_tune=True, folds=1, settings={"tuning.epochs": 1})
     seen = [kind.name for kind in DRAWN_SPECIES[:6] if kind.name not in result.folds[0]["unseen"]]
     assert sorted(shown) == sorted(path for name in seen for path in sorted((tmp_path / "photos" / name).iterdir())[:4])

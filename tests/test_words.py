@@ -16,7 +16,9 @@ from pestscout.evaluation.semantics import Semantics
 from pestscout.examples import NO_EXAMPLES
 from pestscout.formats.species_table import read_species_table
 from pestscout.guide import Look, Species
+from pestscout.naming import Namer
 from pestscout.semantics.text_traits import text_only, with_text_read
+from pestscout.semantics.word2vec import word2vec_vectors
 from pestscout.training.merging import merge
 
 NEW = DRAWN_SPECIES[13]
@@ -187,6 +189,46 @@ def test_names_alone_make_a_model_that_takes_the_nearest_name(clip, drawn, tmp_p
     cosines = np.array([each.species.name_vector for each in model.species]) @ embedding[:24]
     assert (finding.best_guess, finding.basis) == (model.species[cosines.argmax()].species.name, "text")
     assert len(pestscout.add("Bombus terrestris", model).species) == 4
+
+
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [({"protocol": "split"}, True), ({"folds": 1}, True), ({"folds": 1, "semantics": "text"}, False)],
+)
+def test_evaluate_gives_names_to_the_method_that_train_gives_them_to(clip, tmp_path, monkeypatch, options, expected):
+    write_guide(tmp_path / "guide", DRAWN_SPECIES[:4], 4)
+    write_guide(tmp_path / "other", DRAWN_SPECIES[4:6], 2)
+    named, fit = set(), Namer.fit
+
+    def spy(examples, method, **options):
+        named.update((method.name, bool(kind.name_vector)) for kind in examples.species)
+        return fit(examples, method, **options)
+
+    monkeypatch.setattr(Namer, "fit", spy)
+    methods = ["sae", "prototypes"]
+    runs = pestscout.compare(tmp_path / "guide", methods, encoder=clip, with_guides=tmp_path / "other", **options)
+    assert [each.method for each in runs] == methods
+    assert named == {("sae", False), ("prototypes", expected)}
+
+
+def test_species_with_names_alone_are_dealt_into_folds(clip, tmp_path):
+    write_guide(tmp_path, DRAWN_SPECIES[:4], 4)
+    (tmp_path / "species.csv").unlink()
+    result = pestscout.evaluate(tmp_path, encoder=clip, protocol="folds")
+    assert [len(fold["unseen"]) for fold in result.folds] == [2, 2]
+    assert np.isfinite([result.t1, result.h]).all()
+
+
+def test_a_corpus_is_learned_once_for_all_folds(clip, tmp_path, monkeypatch):
+    write_guide(tmp_path / "guide", DRAWN_SPECIES[:6], 4)
+    (corpus := tmp_path / "corpus.txt").write_text("\n".join(kind.description for kind in DRAWN_SPECIES))
+    sources = []
+    monkeypatch.setattr(
+        "pestscout.evaluation.semantics.word2vec_vectors",
+        lambda *given: sources.append(given[1]) or word2vec_vectors(*given),
+    )
+    result = pestscout.evaluate(tmp_path / "guide", encoder=clip, semantics="word2vec", corpus=corpus, unseen_only=True)
+    assert (len(result.folds), sources) == (3, [corpus])
 
 
 def test_open_clip_names_its_extra(clip, monkeypatch):

@@ -51,7 +51,7 @@ def evaluate(
         data: A guide, an xlsa17 folder, or a relative-attributes data.mat or orderings.csv.
         model: Score this model file, or "builtin", and train nothing.
         method: How species are scored. Several, parted by commas, are run side by side.
-        encoder: A timm or transformers image model, by name or as a folder. With -m, a copy of the model's own.
+        encoder: A timm, transformers or open_clip model, by name or as a folder. With -m, a copy of the model's own.
         detector: The finder that the guide's boxes train.
         semantics: What describes a species without photos: traits, text, word2vec, or an xlsa17 splits file's prefix.
         corpus: For word2vec: a text file, a folder of them, or ready vectors. By default, the descriptions.
@@ -74,9 +74,9 @@ def evaluate(
         plots: Draw a published detector's loss and validation mAP in this folder.
         as_json: Print one JSON object; several runs are a list under "runs".
     """
-    from pestscout.evaluation.report import check_report_path
-
     if report:
+        from pestscout.evaluation.report import check_report_path
+
         check_report_path(report)
     bad_photos = BadPhotos()
     names = [name for each in method or [DEFAULT_METHOD] for name in _items(each)]

@@ -1,7 +1,7 @@
 """The tables of the CVL paper, on CUB: each stream, their fusion, the crop's part in them, and localisation."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from functools import cache
 from importlib.metadata import version
 from itertools import compress
@@ -12,12 +12,11 @@ import numpy as np
 
 from pestscout import boxes
 from pestscout.arrays import Flags, Floats
-from pestscout.defaults import DEFAULT_ENCODER
-from pestscout.encoders.encoder import resolve_encoder
 from pestscout.encoders.locating import LocatingEncoder
 from pestscout.errors import GuideError, PestscoutError, PhotoError
+from pestscout.evaluation.model_scoring import once_each
 from pestscout.evaluation.options import Options, Request
-from pestscout.evaluation.protocols import prepared
+from pestscout.evaluation.preparing import prepared
 from pestscout.evaluation.scores import percent_by_species, rounded
 from pestscout.evaluation.trials import Trial, labelled_photos
 from pestscout.evaluation.zero_shot import run_fold
@@ -47,7 +46,7 @@ ABLATIONS = {
     "mean_iou": ("Their mean IoU", None),
 }
 """Each figure's title and the paper's value, by its key."""
-_OPTIONS = {"photos", "sentences", "encoder", "features", "preset", "settings", "fine_tune"}
+_OPTIONS = {"photos", "sentences", "features", "preset", "settings", "fine_tune"}
 _LOCATED_IOU = 0.5
 
 
@@ -87,16 +86,14 @@ def ablate_cvl(data: Location, **options: Unpack[Options]) -> Ablations:
     split, cub, photos = benchmark.split, benchmark.cub, labelled_photos(benchmark)
     sentence_files([photo.path for photo in photos], tree)  # Refuses a wrong folder before the long part.
     species = tuple(Species(kind.name) for kind in benchmark.species)
-    plain, never_scored = (
-        resolve_encoder(request.encoder or DEFAULT_ENCODER).lead,
-        _some(photos, benchmark.never_scored),
-    )
+    plain, never_scored = request.plain_encoder.lead, _some(photos, benchmark.never_scored)
+    report_once = once_each(request.on_bad_photo)
 
     @cache
     def view(tuned_on: tuple[LabelledPhoto, ...]) -> tuple[Examples, Floats]:
         encoder = prepared(plain, tuned_on, tuning, never_scored)
         assert isinstance(encoder, LocatingEncoder)
-        return _located(encoder, species, photos, request.on_bad_photo)
+        return _located(encoder, species, photos, report_once)
 
     def taught(training: Flags, described: Flags) -> tuple[Examples, Floats]:
         examples, xyxy = view(_some(photos, training) if tuning else ())
@@ -119,9 +116,8 @@ def ablate_cvl(data: Location, **options: Unpack[Options]) -> Ablations:
         figures[key] = run_fold(seen, fold, choice, 0, unseen_only=True, exhibited=False).figures["t1"]
 
     figures |= {"localised": 100 * float(np.mean(overlaps >= _LOCATED_IOU)), "mean_iou": 100 * float(overlaps.mean())}
-    tuned = {f"tuning.{name}": value for name, value in (asdict(tuning) if tuning else {}).items()}
     record = {"data": str(data), "photos": str(request.photos), "sentences": str(tree), "preset": request.preset}
-    record_of_run = {"settings": settings.flat() | tuned, "version": version("pestscout")}
+    record_of_run = {"settings": request.settings_of(run), "version": version("pestscout")}
     return Ablations(rounded({key: figures[key] for key in ABLATIONS}), beta, plain.title, record | record_of_run)
 
 

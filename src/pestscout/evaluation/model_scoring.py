@@ -18,24 +18,29 @@ from pestscout.training.merging import has_twin_in_knowledge, same_rows
 _STRANGER = -1
 
 
+def once_each(on_bad_photo: BadPhotoHandler) -> BadPhotoHandler:
+    """For photos that are read several times: to be named and to be found, or for each fold or method."""
+    reported: set[Path] = set()
+
+    def report(path: Path, error: PhotoError) -> None:
+        if path not in reported:
+            reported.add(path)
+            on_bad_photo(path, error)
+
+    return report
+
+
 def score_model(
     model: Model, guide: Guide, photos: Sequence[LabelledPhoto], on_bad_photo: BadPhotoHandler
 ) -> Evaluation:
-    unreadable: set[Path] = set()
-
-    def report_once(path: Path, error: PhotoError) -> None:
-        if path not in unreadable:
-            unreadable.add(path)
-            on_bad_photo(path, error)
-
+    report_once = once_each(on_bad_photo)
     tested = embed_photos(guide.species, photos, model.encoder, None, report_once, specimens_a_photo=None)
     boxed = [photo for photo in photos if photo.boxed]
-    detection = None
-    if model.finder and boxed:
-        detection = score_detection(run_finder(model, model.finder, guide.species, boxed, report_once))
-    if not len(tested.labels) and (detection is None or all(photo.path in unreadable for photo in boxed)):
+    run = run_finder(model, model.finder, guide.species, boxed, report_once) if model.finder and boxed else None
+    if not (len(tested.labels) or (run and any(photo.readable for photo in run.photos))):
         raise GuideError(guide.root, "there is no labelled photo to score")
     figures = rounded(_score_naming(model, guide, tested)) if len(tested.labels) else {}
+    detection = score_detection(run) if run else None
     counts = len(np.unique(tested.labels)), len(tested.labels)
     return Evaluation("split", model.namer.method_name, model.encoder.title, *counts, **figures, detection=detection)
 

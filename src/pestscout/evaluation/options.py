@@ -2,18 +2,22 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
+from functools import cached_property
+from importlib.metadata import version
 from pathlib import Path
-from typing import TypedDict, get_args
+from typing import Any, TypedDict, get_args
 
-from pestscout.defaults import DEFAULT_DETECTOR, DEFAULT_METHOD, Preset, Protocol
+from pestscout.defaults import DEFAULT_DETECTOR, DEFAULT_ENCODER, DEFAULT_METHOD, Preset, Protocol
 from pestscout.detectors import DetectorChoice
+from pestscout.encoders.encoder import Encoder, resolve_encoder
 from pestscout.errors import PestscoutError, look_up
 from pestscout.evaluation.runs import Run
 from pestscout.model import Location
 from pestscout.settings import Settings, Whole, under
 from pestscout.training.choices import choose
+from pestscout.training.describing import places_names
 from pestscout.training.embedding import BadPhotoHandler, warn_of_bad_photo
-from pestscout.training.models import Locations
+from pestscout.training.models import Locations, as_paths
 from pestscout.training.tuning import TuningSettings
 
 Sweeps = Mapping[str, Sequence[object]]
@@ -23,7 +27,7 @@ class Options(TypedDict, total=False):
     """The keywords of `evaluate` and `compare`."""
 
     encoder: Location | None
-    """A timm or transformers image model, by name or as a folder. With a model, a copy of its own."""
+    """A timm, transformers or open_clip image model, by name or as a folder. With a model, a copy of its own."""
     detector: str
     """The finder that the guide's boxes train."""
     semantics: str
@@ -100,6 +104,7 @@ class Request:
             raise PestscoutError("--unseen belongs to --protocol every")
         if under("tuning", self.settings) and not self.fine_tune:
             raise PestscoutError("the settings of tuning need --fine-tune")
+        self.tuning()  # Refuses a wrong setting now.
 
     @property
     def given(self) -> list[str]:
@@ -111,6 +116,15 @@ class Request:
     @property
     def sentence_tree(self) -> Path | None:
         return Path(self.sentences) if self.sentences else None
+
+    @cached_property
+    def plain_encoder(self) -> Encoder:
+        """Before any tuning."""
+        return resolve_encoder(self.encoder or DEFAULT_ENCODER)
+
+    def places_names(self, run: Run) -> bool:
+        """As `train` would, unless other semantics are to be measured alone."""
+        return bool(self.semantics == "traits" and self.encoder and places_names(self.plain_encoder, run.choice.name))
 
     def tuning(self) -> TuningSettings | None:
         return TuningSettings().changed(under("tuning", self.settings)) if self.fine_tune else None
@@ -126,6 +140,28 @@ class Request:
         if not has_photos and any(run.choice.settings.gate.reads_maps for run in runs):
             raise PestscoutError("gate.feature_map needs photos: give them with --photos")
         return runs, detector
+
+    def settings_of(self, run: Run) -> dict[str, Any]:
+        """By the names that `--set` takes."""
+        tuned = tuning.flat() if (tuning := self.tuning()) else {}
+        return run.choice.settings.flat() | {f"tuning.{name}": value for name, value in tuned.items()}
+
+    def record(self, root: Path, run: Run) -> dict[str, Any]:
+        """The fields of its `Evaluation` that are needed to run it again."""
+        return {
+            "data": str(root),
+            "photos": str(self.photos) if self.photos else None,
+            "sentences": str(self.sentences) if self.sentences and run.choice.reads_sentences else None,
+            "semantics": self.semantics,
+            "corpus": str(self.corpus) if self.corpus else None,
+            "with_guides": tuple(map(str, as_paths(self.with_guides))),
+            "shots": run.shots,
+            "preset": self.preset,
+            "settings": self.settings_of(run),
+            "seeds": tuple(choice.settings.seed for choice in run.seeded()),
+            "swept": run.swept,
+            "version": version("pestscout"),
+        }
 
 
 def _sweep(runs: Sequence[Run], name: str, values: Sequence[object]) -> list[Run]:

@@ -33,13 +33,10 @@ def score_runs(
     runs: Sequence[Run], folds: Sequence[Fold], trials: Sequence[Trial], *, unseen_only: bool
 ) -> list[dict[str, Any]]:
     """For each run, the fields of its `Evaluation` that the folds give. Each fold has its trial."""
-    Job = tuple[int, MethodChoice, int]  # noqa: N806
     # Sweeps often pass through the same settings, which are then run once.
-    jobs: list[Job] = list(
-        dict.fromkeys(job for run in runs for job in product(range(len(folds)), run.seeded(), [run.shots]))
-    )
+    jobs = list(dict.fromkeys(job for run in runs for job in product(range(len(folds)), run.seeded(), [run.shots])))
 
-    def work(job: Job) -> FoldResult:
+    def work(job: tuple[int, MethodChoice, int]) -> FoldResult:
         number, choice, shots = job
         return run_fold(trials[number], folds[number], choice, shots, unseen_only=unseen_only, exhibited=number == 0)
 
@@ -68,12 +65,7 @@ def _summary(run: Run, folds: Sequence[Fold], results: Sequence[Sequence[FoldRes
     for fold, row in zip(folds, results, strict=True):
         for choice, result in zip(run.seeded(), row, strict=True):
             np.add.at(confusion, (result.truth, result.guesses), 1)
-            about = {
-                "repeat": fold.repeat,
-                "fold": fold.fold,
-                "seed": choice.settings.seed,
-                "unseen": list(fold.unseen),
-            }
+            about = {"repeat": fold.repeat, "fold": fold.fold, "seed": choice.settings.seed, "unseen": [*fold.unseen]}
             each_fold.append(about | ({"steps": result.steps} if result.steps else {}) | rounded(result.figures))
     spread = {name: each for name, each in spread.items() if each}
     return rounded(means) | {"spread": spread, "folds": each_fold, "confusion": confusion, "exhibits": exhibits}

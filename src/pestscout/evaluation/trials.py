@@ -1,16 +1,14 @@
-"""A guide or a benchmark, made ready for the zero-shot protocol."""
+"""A guide or a benchmark with its test photos marked, as `Specimens`, and embedded, as a `Trial`."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from itertools import combinations
 from pathlib import Path
 
 import numpy as np
 
 from pestscout.arrays import Flags
 from pestscout.encoders.encoder import Encoder
-from pestscout.errors import GuideError, PestscoutError
+from pestscout.errors import GuideError
 from pestscout.evaluation.semantics import Semantics
 from pestscout.examples import NO_EXAMPLES, Examples
 from pestscout.formats.benchmarks.benchmark import Benchmark
@@ -20,8 +18,6 @@ from pestscout.training.embedding import BadPhotoHandler, embed_photos
 from pestscout.training.merging import merge, without_twins
 from pestscout.training.sentences import with_guides_sentences, with_sentences
 
-MOST_FOLDS = 5000
-_DEALT_FOLDS = 5
 _TEST_SHARE = 0.2
 
 
@@ -40,16 +36,16 @@ class Specimens:
     semantics: Semantics = field(default_factory=Semantics)
 
     @property
-    def pictured(self) -> set[str]:
+    def pictured(self) -> list[Species]:
         if isinstance(self.content, Examples):
-            return {self.species[label].name for label in np.unique(self.content.labels)}
-        return {specimen.species for photo in self.content for specimen in photo.specimens}
+            return [self.species[label] for label in np.unique(self.content.labels)]
+        names = {specimen.species for photo in self.content for specimen in photo.specimens}
+        return [kind for kind in self.species if kind.name in names]
 
     @property
     def described(self) -> list[str]:
         """The species that could be held out: those with both photos and something that describes them."""
-        pictured = self.pictured
-        return [kind.name for kind in self.species if kind.name in pictured and self.semantics.can_describe(kind)]
+        return [kind.name for kind in self.pictured if self.semantics.can_describe(kind)]
 
     def embedded(self, encoder: Encoder | None, on_bad_photo: BadPhotoHandler) -> "Trial":
         examples, knowledge = self.content, NO_EXAMPLES
@@ -129,51 +125,12 @@ def labelled_photos(benchmark: Benchmark) -> list[LabelledPhoto]:
     ]
 
 
-def dealt_folds(root: Path, names: Sequence[str]) -> list[Fold]:
-    """Up to five folds of at least two species."""
-    if len(names) < 4:
-        raise GuideError(
-            root,
-            "this needs folds.csv, or four species with photos and traits (or descriptions) to hold out",
-        )
-    shuffled = [names[index] for index in np.random.default_rng(0).permutation(len(names))]
-    count = min(_DEALT_FOLDS, len(names) // 2)
-    return [Fold("0", str(number), tuple(shuffled[number::count])) for number in range(count)]
-
-
-def every_fold(names: Sequence[str], unseen: int) -> list[Fold]:
-    if not 2 <= unseen <= len(names) - 2:
-        raise PestscoutError(f"of {len(names)} species with photos and traits, two or more must be seen and two unseen")
-    if (count := math.comb(len(names), unseen)) > MOST_FOLDS:
-        raise PestscoutError(
-            f"{unseen} of {len(names)} species can be chosen in {count:,} ways; the limit is {MOST_FOLDS:,}"
-        )
-    return [Fold("0", str(number), chosen) for number, chosen in enumerate(combinations(names, unseen))]
-
-
-def seen_training_photos(specimens: Specimens, fold: Fold) -> list[LabelledPhoto]:
-    """What fine-tuning may see: no test photo, and none that shows an unseen species."""
-    assert not isinstance(specimens.content, Examples)
-    unseen = set(fold.unseen)
-    return [
-        photo
-        for photo, is_test in zip(specimens.content, specimens.is_test, strict=True)
-        if not is_test and unseen.isdisjoint(each.species for each in photo.specimens)
-    ]
-
-
-def never_scored_photos(specimens: Specimens, folds: Sequence[Fold]) -> list[LabelledPhoto]:
-    """What co-segmentation may see, so that one encoding serves all folds."""
-    every_unseen = Fold("", "", tuple({name for fold in folds for name in fold.unseen}))
-    return [photo for photo in seen_training_photos(specimens, every_unseen) if photo.split == "train"]
-
-
 def worded(specimens: Specimens, tree: Path | None) -> list[str]:
     """The species that `cvl` could hold out: those with both photos and something to read."""
     outline = Trial(specimens.root, NO_EXAMPLES.relabelled(specimens.species, []), specimens.is_test, False)
     sentences = sentences_of(told_sentences(outline, specimens, tree).examples)
-    pictured = specimens.pictured
-    return [kind.name for kind, own in zip(specimens.species, sentences, strict=True) if own and kind.name in pictured]
+    with_words = {kind.name for kind, own in zip(specimens.species, sentences, strict=True) if own}
+    return [kind.name for kind in specimens.pictured if kind.name in with_words]
 
 
 def _last_fifth(root: Path, species: Sequence[object]) -> Flags:

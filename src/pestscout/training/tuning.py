@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from itertools import compress
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -13,9 +14,10 @@ from pestscout.arrays import Pixels
 from pestscout.encoders.crops import crop_specimens
 from pestscout.encoders.encoder import Encoder
 from pestscout.errors import PestscoutError, PhotoError
-from pestscout.formats.photos import open_photo
+from pestscout.formats.photos import open_photo, turn_for
 from pestscout.guide import LabelledPhoto, Specimen
 from pestscout.progress import track
+from pestscout.runtime.workers import map_in_order
 from pestscout.settings import Count, Positive, Settings, Share, Whole
 
 if TYPE_CHECKING:
@@ -25,6 +27,7 @@ if TYPE_CHECKING:
 
 _SHARPNESS = 16.0
 _STARTING_SPECIMENS = 4
+_GLANCE_SIDE = 64
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,7 +57,9 @@ def fine_tune(encoder: Encoder, photos: Sequence[LabelledPhoto], settings: Tunin
 
     from pestscout.runtime.precision import mixed_precision, training_device
 
-    specimens = [(photo, specimen) for photo in photos for specimen in photo.specimens]
+    readable = compress(photos, map_in_order(_is_readable, photos, "Reading photos for fine-tuning"))
+    if not (specimens := [(photo, specimen) for photo in readable for specimen in photo.specimens]):
+        raise PestscoutError("there is no readable training photo of a species to fine-tune on")
     labels = np.unique([specimen.species for _, specimen in specimens], return_inverse=True)[1]
     rng, device = np.random.default_rng(settings.seed), training_device()
     backbone = encoder.build_backbone().to(device)
@@ -94,9 +99,19 @@ def _last_share(weights: Sequence["torch.Tensor"], share: float) -> Sequence["to
     return weights[min(np.searchsorted(ends, (1 - share) * ends[-1], side="right"), len(weights) - 1) :]
 
 
+def _is_readable(labelled: LabelledPhoto) -> bool:
+    try:
+        photo = open_photo(labelled.path)
+        with turn_for(photo):
+            photo.upright(_GLANCE_SIDE)
+    except PhotoError:  # It is reported when its turn comes to be embedded.
+        return False
+    return True
+
+
 def _view(labelled: LabelledPhoto, specimen: Specimen, side: int, rng: np.random.Generator) -> Pixels:
     """Its usual crop, moved a little and mirrored half the time."""
-    with suppress(PhotoError):  # It was readable a moment ago, and is reported when it is embedded again.
+    with suppress(PhotoError):  # It was readable a moment ago, and is reported when it is embedded.
         photo = open_photo(labelled.path)
         xyxy = np.array([specimen.xyxy]) if specimen.xyxy else boxes.whole(photo.size)
         inwards = rng.uniform(0, 0.15, 4) * np.tile(xyxy[0, 2:] - xyxy[0, :2], 2) * (1, 1, -1, -1)

@@ -2,7 +2,7 @@
 
 import io
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
@@ -16,7 +16,7 @@ from matplotlib.transforms import Bbox
 from PIL import Image
 from sklearn.manifold import TSNE
 
-from pestscout.arrays import Floats, Integers, unit_rows
+from pestscout.arrays import Floats, Integers, Item, unit_rows
 from pestscout.evaluation.exhibits import Cloud, Exhibits, VisualErrors
 from pestscout.evaluation.scores import Evaluation
 from pestscout.evaluation.wording import FIGURES, title_of
@@ -63,14 +63,13 @@ def _figures(runs: Sequence[Evaluation]) -> Iterator[tuple[str, str, Figure]]:
         note = "Means over folds and seeds. These are test figures: a setting that is picked from them is flattered."
         yield title, note, _sweep(name, [run for run in runs if name in run.swept])
     inside = [(run, run.exhibits) for run in runs if run.exhibits]
-    # The first run of each method that has the figure stands for it.
-    for run, cloud, exhibits in {r.method: (r, e.cloud, e) for r, e in inside[::-1] if e.cloud}.values():
+    for run, (cloud, exhibits) in _firsts((run, (each.cloud, each)) for run, each in inside if each.cloud):
         note = "Unseen species of the first fold, in one t-SNE. The generator saw no photo of them but any shots."
         yield f"Real and generated features: {title_of(run)}", note, _cloud(cloud, exhibits)
-    for run, errors in {r.method: (r, e.errors) for r, e in inside[::-1] if e.errors}.values():
+    for run, errors in _firsts((run, each.errors) for run, each in inside if each.errors):
         note = "Test photos of the first fold. The thresholds were fitted on validation species."
         yield f"Visual error: {title_of(run)}", note, _errors(errors)
-    for run, exhibits in reversed({r.method: (r, e) for r, e in inside[::-1]}.values()):
+    for run, exhibits in _firsts(inside):
         note = "Each row is a true species, in shares of its specimens over all folds."
         assert run.confusion is not None
         yield f"Confusion: {title_of(run)}", note, _confusion(run.confusion, exhibits)
@@ -80,6 +79,14 @@ def _figures(runs: Sequence[Evaluation]) -> Iterator[tuple[str, str, Figure]]:
         table = trait_table(exhibits.species, traits)
         yield "Class vectors", "t-SNE; species that lie together have like traits.", _class_vectors(table, exhibits)
         yield "Traits", "A row a species. Grey is not stated.", _heat_map(table, traits, exhibits)
+
+
+def _firsts(shown: Iterable[tuple[Evaluation, Item]]) -> Iterable[tuple[Evaluation, Item]]:
+    """The first run of each method stands for it."""
+    by_method: dict[str, tuple[Evaluation, Item]] = {}
+    for run, item in shown:
+        by_method.setdefault(run.method, (run, item))
+    return by_method.values()
 
 
 def _picture(figure: Figure) -> Image.Image:
