@@ -19,14 +19,7 @@ class Dem(Space):
 
     presets: ClassVar = {
         "default": NetworkSettings(),
-        "paper": NetworkSettings(
-            **AS_PUBLISHED,
-            hidden=1200,
-            batch=100,
-            rate=1e-5,
-            decay=1e-2,
-            steps=100_000,
-        ),
+        "paper": NetworkSettings(**AS_PUBLISHED, hidden=1200, batch=100, rate=1e-5, decay=1e-2, steps=100_000),
     }
 
     @staticmethod

@@ -37,14 +37,7 @@ class Gazsl(Space):
 
     presets: ClassVar = {
         "default": GazslSettings(),
-        "paper": GazslSettings(
-            **AS_PUBLISHED,
-            hidden=4096,
-            batch=1000,
-            rate=1e-4,
-            steps=3000,
-            noise=100,
-        ),
+        "paper": GazslSettings(**AS_PUBLISHED, hidden=4096, batch=1000, rate=1e-4, steps=3000, noise=100),
     }
 
     @staticmethod

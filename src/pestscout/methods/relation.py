@@ -22,14 +22,7 @@ class RelationSettings(NetworkSettings):
 
 # Unbalanced, as published: the gate is the other cure for the same bias, and these two are there to be compared.
 _DEFAULT = RelationSettings(batch=64, steps=800, balance=False)
-_PAPER = RelationSettings(
-    **AS_PUBLISHED,
-    hidden=1200,
-    batch=32,
-    rate=1e-5,
-    decay=1e-5,
-    steps=200_000,
-)
+_PAPER = RelationSettings(**AS_PUBLISHED, hidden=1200, batch=32, rate=1e-5, decay=1e-5, steps=200_000)
 
 
 @dataclass(frozen=True)
