@@ -32,16 +32,16 @@ def misbehave(items):
         yield os.getpid()
 """
 UNGUARDED_SCRIPT = """
-import signal
+import signal, time
 from pestscout.runtime import processes
 from work import misbehave
 
 signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell makes its background jobs ignore it.
 processes._MOST_PROCESSES = 1
-results = processes.map_in_processes(misbehave, ["pass"] * 16 + ["hang"] * 200)
+results = processes.map_in_processes(misbehave, ["pass"] * 16 + ["hang"] * 16)
 try:
     print(next(results), flush=True)
-    list(results)
+    time.sleep(60)
 except KeyboardInterrupt:
     pass
 """

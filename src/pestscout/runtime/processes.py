@@ -11,8 +11,10 @@ import queue
 import subprocess
 import sys
 import threading
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager, suppress
+from concurrent.futures import Future
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, fields, replace
 from functools import partial
 from multiprocessing.connection import Connection, Pipe
@@ -22,13 +24,14 @@ from pestscout.arrays import Floats, Pixels
 from pestscout.errors import PestscoutError
 from pestscout.progress import on_progress
 from pestscout.runtime.network import LeftToParentError, Recipe, lender, load_network
-from pestscout.runtime.workers import Item, Result, become_worker, core_count, map_in_threads
+from pestscout.runtime.workers import Item, Result, become_worker, core_count
 
 _MOST_PROCESSES = 16
 # While one decodes, the others wait for the GPU.
 _THREADS_EACH = 6
 _ITEMS_A_TASK = 16
 _NICENESS = 10
+_Orders = queue.SimpleQueue[tuple[Sequence[Any], Future[list[Any]]] | None]
 
 
 class _Question(NamedTuple):
@@ -39,64 +42,71 @@ class _Question(NamedTuple):
 
 def map_in_processes(work: Callable[[Sequence[Item]], Iterable[Result]], items: Sequence[Item]) -> Iterator[Result]:
     """Gives what `work(items)` gives, by calling it on a few items at a time. Both must be fit to pickle."""
-    tasks = [items[start : start + _ITEMS_A_TASK] for start in range(0, len(items), _ITEMS_A_TASK)]
-    idle: queue.SimpleQueue[Connection] = queue.SimpleQueue()
+    orders: _Orders = queue.SimpleQueue()
+    pending: deque[tuple[Sequence[Item], Future[list[Result]]]] = deque()
 
-    def delegate(task: Sequence[Item]) -> list[Result] | None:
-        line = idle.get()
-        try:
-            return _converse(line, task)
-        except LeftToParentError:
-            return None
-        finally:
-            idle.put(line)
+    def earliest() -> list[Result]:
+        task, outcome = pending.popleft()
+        with suppress(LeftToParentError):
+            return outcome.result()
+        with on_progress(lambda *_: None):
+            return list(work(task))
 
-    with _workers(work) as (lines, kill):
-        for line in lines:
-            idle.put(line)
-        with closing(map_in_threads(delegate, tasks, len(lines), interrupt=kill)) as outcomes:
-            for task, results in zip(tasks, outcomes, strict=True):
-                if results is None:
-                    with on_progress(lambda *_: None):
-                        results = list(work(task))
-                yield from results
+    processes = min(core_count(), _MOST_PROCESSES)
+    with ExitStack() as stack:
+        _hand_over(work, [stack.enter_context(_worker(orders)) for _ in range(processes)])
+        for start in range(0, len(items), _ITEMS_A_TASK):
+            pending.append((items[start : start + _ITEMS_A_TASK], Future()))
+            orders.put(pending[-1])
+            if len(pending) > 2 * processes * _THREADS_EACH:
+                yield from earliest()
+        while pending:
+            yield from earliest()
 
 
 @contextmanager
-def _workers(work: object) -> Iterator[tuple[list[Connection], Callable[[], None]]]:
-    """A line to each of their threads, and a way to end them at once."""
-    processes: list[subprocess.Popen[bytes]] = []
-
-    def kill() -> None:
-        for process in processes:
-            process.kill()
-        for process in processes:
-            process.wait()
-
-    command = [sys.executable, "-P", "-c", f"import {__name__} as worker; worker.serve()"]
-    environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path)), "OPENBLAS_NUM_THREADS": "1"}
-    pickled, lifelines, lines = _pickled(work), [], []
-    with ExitStack() as stack:
-        stack.callback(kill)
-        for _ in range(min(core_count(), _MOST_PROCESSES)):
-            ours, theirs = zip(*(Pipe() for _ in range(1 + _THREADS_EACH)), strict=True)
-            for end in (*ours, *theirs):
-                stack.enter_context(end)
-            handles = [end.fileno() for end in theirs]
-            processes.append(  # In a session of its own, so that Ctrl-C reaches only this process.
-                subprocess.Popen(
-                    [*command, *map(str, handles)], env=environment, pass_fds=handles, start_new_session=True
-                )
-            )
-            for end in theirs:
+def _worker(orders: _Orders) -> Iterator[Connection]:
+    """Gives its lifeline. Each of its threads has a line to a thread here, which passes orders on."""
+    (lifeline, *lines), far_ends = zip(*(Pipe() for _ in range(1 + _THREADS_EACH)), strict=True)
+    handles = [end.fileno() for end in far_ends]
+    process = subprocess.Popen(
+        [sys.executable, "-P", "-c", f"import {__name__} as worker; worker.serve()", *map(str, handles)],
+        env=os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path)), "OPENBLAS_NUM_THREADS": "1"},
+        pass_fds=handles,
+        start_new_session=True,  # Ctrl-C reaches only this process.
+    )
+    with process, lifeline:
+        try:
+            for end in far_ends:
                 end.close()
-            lifelines.append(ours[0])
-            lines += ours[1:]
-        for lifeline in lifelines:
-            with suppress(OSError):  # Its first task reports it.
-                lifeline.send_bytes(pickled)
-        del pickled
-        yield lines, kill
+            for line in lines:  # Daemons, since a script may end without closing its results.
+                threading.Thread(target=_pass_on, args=(orders, line), daemon=True).start()
+            yield lifeline
+        finally:
+            process.kill()
+            for _ in lines:
+                orders.put(None)
+
+
+def _hand_over(work: object, lifelines: Iterable[Connection]) -> None:
+    def reduced(recipe: Recipe) -> tuple[type[Recipe], tuple[Any, ...]]:
+        return Recipe, tuple(getattr(_portable(recipe), field.name) for field in fields(recipe))
+
+    pickler = pickle.Pickler(file := io.BytesIO(), pickle.HIGHEST_PROTOCOL)
+    pickler.dispatch_table = {Recipe: reduced}
+    pickler.dump(work)
+    for lifeline in lifelines:
+        with suppress(OSError):  # The worker's first task reports it.
+            lifeline.send_bytes(file.getvalue())
+
+
+def _pass_on(orders: _Orders, line: Connection) -> None:
+    with line:
+        for task, outcome in iter(orders.get, None):
+            try:
+                outcome.set_result(_converse(line, task))
+            except Exception as error:  # Raised again where the results are read.
+                outcome.set_exception(error)
 
 
 def _converse(line: Connection, task: Sequence[Item]) -> list[Any]:
@@ -127,16 +137,6 @@ def _outcome(call: Callable[[], object]) -> object:
         return call()
     except Exception as error:  # Raised again at the other end of the line.
         return error
-
-
-def _pickled(work: object) -> bytes:
-    def reduced(recipe: Recipe) -> tuple[type[Recipe], tuple[Any, ...]]:
-        return Recipe, tuple(getattr(_portable(recipe), field.name) for field in fields(recipe))
-
-    pickler = pickle.Pickler(file := io.BytesIO(), pickle.HIGHEST_PROTOCOL)
-    pickler.dispatch_table = {Recipe: reduced}
-    pickler.dump(work)
-    return file.getvalue()
 
 
 def _portable(recipe: Recipe) -> Recipe:

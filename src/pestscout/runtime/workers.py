@@ -3,7 +3,7 @@
 import os
 import threading
 from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from typing import TypeVar
@@ -42,14 +42,11 @@ def one_blas_thread() -> AbstractContextManager[object]:
 def map_in_order(work: Callable[[Item], Result], items: Sequence[Item], label: str) -> Iterator[Result]:
     """Like `map`, on all cores, with progress, and never far ahead of whoever reads the results."""
     is_nested = getattr(_thread, "is_worker", False)
+    return track(map(work, items) if is_nested else _map(work, items), len(items), label)
+
+
+def _map(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
     workers = stream_count() + 1  # The spare one decodes while the others wait for a network.
-    return track(map(work, items) if is_nested else map_in_threads(work, items, workers), len(items), label)
-
-
-def map_in_threads(
-    work: Callable[[Item], Result], items: Iterable[Item], workers: int, interrupt: Callable[[], None] = lambda: None
-) -> Generator[Result, None, None]:
-    """`interrupt` is called at the end, to cut short any work that is still under way."""
     pending: deque[Future[Result]] = deque()
     pool = ThreadPoolExecutor(workers, initializer=become_worker)
     abandoned = threading.Event()
@@ -72,5 +69,4 @@ def map_in_threads(
                 yield pending.popleft().result()
     finally:
         abandoned.set()
-        interrupt()
         pool.shutdown(cancel_futures=True)
