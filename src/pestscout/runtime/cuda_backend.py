@@ -12,7 +12,7 @@ from pestscout.arrays import Floats, Pixels
 from pestscout.runtime.agreement import TOLERANCE, probe_pictures, relative_error
 from pestscout.runtime.batching import BatchedNetwork
 from pestscout.runtime.network import Network, Recipe
-from pestscout.runtime.precision import mixed_precision
+from pestscout.runtime.precision import has_bfloat16
 from pestscout.runtime.torch_backend import TorchNetwork
 
 logger = logging.getLogger(__name__)
@@ -52,20 +52,27 @@ class GraphLane:
 
 
 def load_on_gpu(recipe: Recipe) -> Network:
-    module, probes, batch = recipe.build(), probe_pictures(recipe.side), batch_size()
+    """At the fastest precision that agrees with the CPU's float32."""
+    module, probes, batch = recipe.build(), probe_pictures(recipe.side), _batch_size()
     expected = TorchNetwork(module, "cpu")(probes)
     module.to("cuda", memory_format=torch.channels_last)  # type: ignore[call-overload]
-    for precision in ("bf16", "f32") if mixed_precision("cuda")._enabled else ("f32",):
-        frozen = _frozen(module, batch, recipe.side, precision)
-        lanes = [GraphLane(frozen, batch, recipe.side) for _ in range(_LANES)]
-        error = np.max([relative_error(np.vstack([lane([probe]) for probe in probes]), expected) for lane in lanes])
-        logger.debug("%s on the GPU differs from float32 by %.4f", precision, error)
-        if error <= TOLERANCE:
-            return BatchedNetwork(lanes, batch, f"cuda-{precision}-{batch}")
+    cause = "its batches disagree with float32"
+    try:
+        for precision in ("bf16", "f32") if has_bfloat16("cuda") else ("f32",):
+            frozen = _frozen(module, batch, recipe.side, precision)
+            lanes = [GraphLane(frozen, batch, recipe.side) for _ in range(_LANES)]
+            network = BatchedNetwork(lanes, batch, f"cuda-{precision}-{batch}")
+            error = relative_error(network(probes), expected)
+            logger.debug("%s differs from float32 by %.4f", network.precision, error)
+            if error <= TOLERANCE:
+                return network
+    except Exception as fault:  # Tracing raises whatever the traced code does, and a batch may not fit in memory.
+        cause = str(fault).partition("\n")[0]
+    logger.warning("Running a network on the GPU without batches, which is slower: %s", cause)
     return TorchNetwork(module, "cuda")
 
 
-def batch_size() -> int:
+def _batch_size() -> int:
     """In step with the GPU's size, so that a lone photo, which costs a whole batch, is quick on a small one too."""
     multiprocessors: int = torch.cuda.get_device_properties(torch.cuda.current_device()).multi_processor_count
     return max(multiprocessors // _MULTIPROCESSORS_A_SQUARE, 1)
