@@ -12,7 +12,7 @@ from pestscout import boxes
 from pestscout.cli.detection_tables import failure_tables
 from pestscout.detectors.detector import Found
 from pestscout.detectors.matching import average_precision
-from pestscout.encoders import crops
+from pestscout.encoders import specimens
 from pestscout.errors import GuideError
 from pestscout.evaluation.detection_runs import UNNAMED, FinderRun, PhotoRun
 from pestscout.evaluation.detection_scores import score_detection
@@ -20,6 +20,7 @@ from pestscout.evaluation.detection_sheet import worst_cases_sheet
 from pestscout.evaluation.model_scoring import score_model
 from pestscout.formats.photos import open_photo
 from pestscout.guide import Guide, LabelledPhoto, Species, Specimen
+from pestscout.identification import Identifier
 
 SPECIES = ("aphid", "二化螟", "stranger")
 seeds = st.integers(0, 2**32)
@@ -171,11 +172,11 @@ def score_with(model, tmp_path):
 
 
 def test_few_faint_proposals_go_through_the_encoder_but_all_are_scored(score_with, monkeypatch):
-    crop, cropped = crops.crop_specimens, []
-    monkeypatch.setattr(crops, "crop_specimens", lambda *args: cropped.extend(args[1]) or crop(*args))
+    embed, embedded = Identifier.embed, []
+    monkeypatch.setattr(Identifier, "embed", lambda *args: embedded.extend(args[2].xyxy) or embed(*args))
     xyxy = np.array([square(0)] * 99 + [square(100)], float)
     result, _ = score_with(FixedFinder(Found(xyxy, np.linspace(0.5, 0.1, 100))), (Specimen("aphid", square(100)),))
-    assert (len(cropped), result.ap50) == (4, 1)
+    assert (len(embedded), result.ap50) == (4, 1)
 
 
 def test_a_detector_with_a_class_for_every_species_is_scored_on_its_own_names(score_with, model):
@@ -203,9 +204,9 @@ def test_a_detector_that_lacks_a_species_is_scored_on_what_identify_answers(mode
 
 
 def test_crops_are_cut_a_few_at_a_time(model, monkeypatch):
-    crop, counts = crops.crop_specimens, []
-    monkeypatch.setattr(crops, "SQUARES_AT_ONCE", 2)
-    monkeypatch.setattr(crops, "crop_specimens", lambda *args: counts.append(len(args[1])) or crop(*args))
+    crop, counts = specimens.crop_specimens, []
+    monkeypatch.setattr(specimens, "SQUARES_AT_ONCE", 2)
+    monkeypatch.setattr(specimens, "crop_specimens", lambda *args: counts.append(len(args[1])) or crop(*args))
     finder = FixedFinder(Found(np.array([square(0), square(9), square(18)], float), np.array([0.9, 0.8, 0.7])))
     findings = replace(model, finder=finder).identify(Image.new("RGB", (60, 60)))
     assert (counts, [finding.xmin for finding in findings]) == ([2, 1], [0, 9, 18])
