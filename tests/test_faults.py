@@ -64,7 +64,9 @@ def refusal(capsys):
 
 
 def files():
-    return {str(path): path.read_bytes() for path in Path().rglob("*") if path.is_file()}
+    """But for the journal, which an unfinished run leaves for the next."""
+    paths = (path for path in Path().rglob("*") if path.is_file() and path.suffix != ".pestscout-journal")
+    return {str(path): path.read_bytes() for path in paths}
 
 
 @contextmanager
@@ -114,7 +116,7 @@ def test_a_messy_folder_gives_a_row_a_photo_and_is_left_as_it_was():
 
 class TestInterruptions:
     @pytest.mark.parametrize(("sign", "status", "lines"), [(signal.SIGINT, 130, 1), (signal.SIGTERM, 143, 0)])
-    def test_a_signal_leaves_the_earlier_file_and_no_other(self, sign, status, lines):
+    def test_a_signal_leaves_the_earlier_file_and_no_scratch(self, sign, status, lines):
         Path("out.xlsx").write_text("earlier")
         before = files()
         with halted("out.xlsx") as process:
@@ -126,7 +128,7 @@ class TestInterruptions:
         with halted("live.csv") as live:
             with halted("out.xlsx") as killed:
                 killed.kill()
-            assert (Path("out.xlsx").read_text(), len(list(Path().glob(".*")))) == ("earlier", 3)
+            assert (Path("out.xlsx").read_text(), len(list(Path().glob(".*")))) == ("earlier", 5)
             assert run(["identify", "in", "-m", "model", "-o", "out.xlsx"]) == 0
             live.communicate()
         assert (live.returncode, list(Path().glob(".*"))) == (0, [])

@@ -13,6 +13,7 @@ from pestscout.progress import on_progress
 from pestscout.results import Finding, count_species
 
 if TYPE_CHECKING:
+    from pestscout.batch.runs import identify_batch
     from pestscout.demo.story import Demo, run_demo
     from pestscout.evaluation.ablations import Ablations, ablate_cvl
     from pestscout.evaluation.protocols import compare, evaluate
@@ -43,6 +44,7 @@ _HOMES = {
     "add": "training.adding",
     "compare": "evaluation.protocols",
     "evaluate": "evaluation.protocols",
+    "identify_batch": "batch.runs",
     "load": "model",
     "read_description": "semantics.descriptions",
     "report": "survey.reports.reporting",
@@ -73,6 +75,7 @@ __all__ = [
     "compare",
     "count_species",
     "evaluate",
+    "identify_batch",
     "load",
     "on_progress",
     "read_description",

@@ -1,10 +1,8 @@
 """The commands and their options. Each docstring is that command's help."""
 
 import json
-from collections import Counter, deque
-from contextlib import nullcontext
+from collections import Counter
 from dataclasses import asdict
-from itertools import chain
 from pathlib import Path
 from typing import Annotated
 
@@ -12,8 +10,8 @@ from cyclopts import App, Parameter
 
 import pestscout
 from pestscout.cli import tables
+from pestscout.cli.identify import identify
 from pestscout.cli.parameters import (
-    SOME_PHOTOS_FAILED,
     BadPhotos,
     JsonFlag,
     ModelOption,
@@ -25,7 +23,6 @@ from pestscout.cli.parameters import (
 )
 from pestscout.cli.research import evaluate, methods
 from pestscout.cli.surveys import report, serve
-from pestscout.cli.terminal import say
 from pestscout.defaults import DEFAULT_DETECTOR, DEFAULT_ENCODER, DEFAULT_METHOD, Preset
 from pestscout.errors import PestscoutError
 
@@ -38,61 +35,7 @@ app = App(
 )
 
 
-@app.command(sort_key=1)
-def identify(
-    *photos: str,
-    model: ModelOption = None,
-    output: Annotated[Path | None, Parameter(alias="-o")] = None,
-    whole: bool = False,
-    draw: Path | None = None,
-    annotations: Path | None = None,
-    annotation_format: Annotated[str, Parameter(name="--format")] = "voc",
-    only: Several = None,
-    crop: str | None = None,
-    encoder: str | None = None,
-) -> int:
-    """Find, name and count the pests in photos.
-
-    Args:
-        photos: Photos, or folders of them.
-        model: A model file; the built-in model by default.
-        output: Write a row a specimen to this .csv, .xlsx or .jsonl file.
-        whole: Skip finding, and take each photo as one specimen.
-        draw: Write labelled copies of the photos to this folder.
-        annotations: Write the boxes to this folder, to be corrected in LabelImg and trained on.
-        annotation_format: Of the annotations: voc, yolo, yolo-polygons or coco.
-        only: Answer with these species only.
-        crop: Leave out species whose listed hosts do not include this plant.
-        encoder: A folder that holds the model's encoder, if it cannot be downloaded.
-    """
-    from pestscout.formats.results_file import check_results_path
-
-    if not photos:
-        raise PestscoutError("give at least one photo or folder" + (", before --only" if only else ""))
-    if output:
-        check_results_path(output)
-    if annotations:
-        from pestscout.formats.annotations.writing import AnnotationWriter, check_annotations_folder
-
-        check_annotations_folder(annotations, annotation_format, photos)
-    elif annotation_format != "voc":
-        raise PestscoutError("--format is that of --annotations; the results' format follows the name given to -o")
-    with distrusting(model):
-        loaded = pestscout.load(model, encoder=encoder)
-        stream = loaded.stream(photos, whole=whole, only=only, crop=crop, draw=draw)
-        if not (whole or loaded.finder):
-            say("This model has no finder, so each photo is taken as one specimen.")
-        tally = tables.Tally()
-        names = [known.species.name for known in loaded.species]
-        writer = AnnotationWriter(annotations, annotation_format, species=names) if annotations else None
-        with writer or nullcontext():
-            counted = map(tally.add, map(writer.add, stream) if writer else stream)
-            if output:
-                pestscout.write_results(output, chain.from_iterable(counted))
-            else:
-                deque(counted, maxlen=0)
-        tally.show(with_rows=output is None)
-    return SOME_PHOTOS_FAILED if tally.statuses["error"] else 0
+app.command(identify, sort_key=1)
 
 
 @app.command(sort_key=2)

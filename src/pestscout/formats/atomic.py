@@ -39,7 +39,7 @@ def replacing(path: Path) -> Iterator[Path]:
     try:
         with scratch.open("wb") as held:
             with suppress(OSError):  # Where nothing can be locked, nothing is cleared either.
-                _lock(held)
+                lock(held)
             yield scratch
             os.fsync(held.fileno())
             with suppress(OSError):
@@ -60,7 +60,7 @@ def spool_of(scratch: Path) -> Path:
     return scratch.with_suffix(".spool")
 
 
-def _lock(file: IO[bytes]) -> None:
+def lock(file: IO[bytes]) -> None:
     """Until it is closed or the process dies. Windows needs no lock, since it will not delete an open file."""
     if sys.platform != "win32":
         import fcntl
@@ -74,7 +74,7 @@ def _clear_abandoned(folder: Path) -> None:
     for scratch in folder.glob(f".{'[0-9a-f]' * 16}.partial"):
         with suppress(OSError):
             with scratch.open("rb+") as file:
-                _lock(file)
+                lock(file)
             _remove(scratch)
 
 

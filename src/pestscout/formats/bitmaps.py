@@ -28,6 +28,7 @@ warnings.filterwarnings("ignore", category=UserWarning, module=r"PIL\.\w+ImagePl
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "AVIF")
 _TOO_LARGE = f"the photo has more than {MAX_PIXELS // 10**6} million pixels; shrink it or cut it into parts"
 _JPEG_END = b"\xff\xd9"
+File = Path | bytes
 
 
 class Header(NamedTuple):
@@ -44,24 +45,24 @@ class Bitmap(NamedTuple):
     """Full-size pixels to one of these, each way."""
 
 
-def read_header(path: Path) -> Header:
-    with _opened(path) as image:
+def read_header(source: File) -> Header:
+    with _opened(source) as image:
         orientation = read_orientation(image)
         pending = 1 if image.format == "TIFF" else orientation  # Pillow turns a TIFF, and its size, by itself.
         return Header(turned_size(image.size, pending), orientation, pending)
 
 
-def decode(path: Path, max_reduction: float) -> Bitmap:
+def decode(source: File, max_reduction: float) -> Bitmap:
     """A JPEG comes at 1/2, 1/4 or 1/8 size where `max_reduction` allows, which is several times faster."""
-    with _opened(path) as image:
+    with _opened(source) as image:
         width, height = image.size
         reduction = max(step for step in (1, 2, 4, 8) if step <= min(max_reduction, width, height))
         drafted = image.draft(None, wanted := (width // reduction, height // reduction))
         image.load()
         if image.format == "PNG":  # Loading skips the checksums, and takes a download that ends in zeros for whole.
-            with _opened(path) as again:
+            with _opened(source) as again:
                 again.verify()
-        elif other_end := _with_other_end(path, image):
+        elif other_end := _with_other_end(source, image):
             with Image.open(io.BytesIO(other_end), formats=(*_FORMATS, str(image.format))) as again:
                 again.draft(None, wanted)
                 if again.tobytes() != image.tobytes():
@@ -70,20 +71,24 @@ def decode(path: Path, max_reduction: float) -> Bitmap:
         return Bitmap(_flatten(image), round(width / drafted[1][2]) if drafted else 1)
 
 
-def _with_other_end(path: Path, image: Image.Image) -> bytes | None:
+def _with_other_end(source: File, image: Image.Image) -> bytes | None:
     """A file that may have lost its end, with other bytes there. A whole photo's pixels do not depend on them."""
     if image.format in ("JPEG", "MPO"):
         # Where an end marker comes too early, the decoder paints the rest grey. So does many a data set's padding.
         ends_grey = np.isin(image.getpixel((-1, -1)) or 0, (127, 128)).all()
-        if ends_grey and (content := path.read_bytes()).endswith(_JPEG_END):
+        if ends_grey and (content := _content(source)).endswith(_JPEG_END):
             return content[:-2].rstrip(b"\xff") + b"U" * 256 + _JPEG_END
     elif image.format in ("WEBP", "HEIF", "AVIF"):
-        content = path.read_bytes()
+        content = _content(source)
         kept = len(content.rstrip(b"\0")) + 16  # Enough for the header of any padding.
         # A plain background is coded as a few zeros, or in lossless WebP as any number.
         if len(content) - kept > 128 + image.width * image.height // 1024 and b"VP8L" not in content:
             return content[:kept].ljust(len(content), b"U")
     return None
+
+
+def _content(source: File) -> bytes:
+    return source if isinstance(source, bytes) else source.read_bytes()
 
 
 def from_image(image: Image.Image) -> tuple[Bitmap, int]:
@@ -143,9 +148,9 @@ def _check_size(size: tuple[int, int]) -> None:
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[Image.Image]:
+def _opened(source: File) -> Iterator[Image.Image]:
     # Given a path, Pillow would map some files into memory, which keeps them locked on Windows.
-    with _as_photo_errors(), path.open("rb") as file:
+    with _as_photo_errors(), io.BytesIO(source) if isinstance(source, bytes) else source.open("rb") as file:
         start = file.read(32)
         if not start:
             raise PhotoError("the file is empty")

@@ -1,10 +1,12 @@
 """Finding photos in folders, and cutting upright regions from them with as little decoding as will do."""
 
+import heapq
 import logging
 import os
 import re
 import threading
-from collections.abc import Callable, Iterable
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import partial
 from pathlib import Path
@@ -31,7 +33,22 @@ PHOTO_SUFFIXES = frozenset(
 _SETTLED_SUFFIXES = PHOTO_SUFFIXES | {".xml", ".txt", ".json", ".thm"}
 DRAWN_SUFFIX = ".labelled.jpg"
 """Ends the name of a drawn photo. Listing skips these, or a second run would count each specimen twice."""
-PhotoSource = str | os.PathLike[str] | Image.Image | NDArray[Any]
+
+
+class StoredPhoto(ABC):
+    """A photo in object storage. Its `repr` changes when it does."""
+
+    __slots__ = ()
+
+    @property
+    @abstractmethod
+    def label(self) -> str: ...
+
+    @abstractmethod
+    def read_bytes(self) -> bytes: ...
+
+
+PhotoSource = str | os.PathLike[str] | Image.Image | NDArray[Any] | StoredPhoto
 Photos = PhotoSource | Iterable[PhotoSource]
 """A photo or a folder, or several."""
 
@@ -41,20 +58,36 @@ _large_photo = threading.Lock()
 _REDUCING_GAP = 3.0
 
 
-def expand_folders(photos: Photos) -> list[PhotoSource]:
+def as_sources(photos: Photos) -> list[PhotoSource]:
+    return [photos] if isinstance(photos, str | os.PathLike | Image.Image | np.ndarray | StoredPhoto) else list(photos)
+
+
+def expand_folders(
+    photos: Photos, list_stored: Callable[[PhotoSource], Sequence[StoredPhoto] | None] = lambda source: None
+) -> list[PhotoSource]:
     """Each folder is replaced by the photos under it, less those that are listed already."""
-    given = [photos] if isinstance(photos, str | os.PathLike | Image.Image | np.ndarray) else list(photos)
-    listed = {Path(source).absolute() for source in given if isinstance(source, str | os.PathLike)}
+    given = as_sources(photos)
+
+    def identity(photo: str | StoredPhoto) -> str:
+        if isinstance(photo, StoredPhoto):
+            return photo.label
+        return photo if os.path.isabs(photo) else os.path.join(os.getcwd(), photo)  # noqa: PTH109, PTH117, PTH118
+
+    listed = {str(Path(source).absolute()) for source in given if isinstance(source, str | os.PathLike)}
     sources: list[PhotoSource] = []
     empty = []
-    for source in given:
-        if not (isinstance(source, str | os.PathLike) and os.path.isdir(source)):  # noqa: PTH112
+    for number, source in enumerate(given, start=1):
+        found: Sequence[str | StoredPhoto] | None = list_stored(source)
+        if found is None and isinstance(source, str | os.PathLike) and os.path.isdir(source):  # noqa: PTH112
+            found = _photo_paths(Path(source))
+        if found is None:
             sources.append(source)
             continue
-        if not (paths := list_photos(Path(source))):
+        if not found:
             empty.append(str(source))
-        sources += [path for path in paths if path.absolute() not in listed]
-        listed.update(path.absolute() for path in paths)
+        sources += (photo for photo in found if identity(photo) not in listed)
+        if number < len(given):
+            listed.update(map(identity, found))
     if empty and not sources:
         raise PestscoutError(f"there are no photos in {', '.join(empty)}")
     return sources
@@ -62,29 +95,56 @@ def expand_folders(photos: Photos) -> list[PhotoSource]:
 
 def list_photos(folder: Path) -> list[Path]:
     """Every photo under `folder`, sorted. A folder that links reach by several routes is listed once."""
-    photos: list[Path] = []
-    visited = set(folder.resolve().parents)  # A link to one of these is a loop too.
+    return list(map(Path, _photo_paths(folder)))
+
+
+def in_folder_order(path: str) -> str:
+    """A key that sorts text as `Path`s are sorted, part by part."""
+    return os.path.normcase(path).replace(os.sep, "\0")
+
+
+def is_listed_by_name(path: str) -> bool:
+    """For a path within a folder, in a place where each look at a file's content would be a request."""
+    return _suffix(path) in PHOTO_SUFFIXES and not path.endswith(DRAWN_SUFFIX) and all(map(_is_shown, path.split("/")))
+
+
+def _photo_paths(folder: Path) -> list[str]:
+    """As text, which takes a fraction of the time and memory of `Path`s."""
+    by_folder: list[list[str]] = []
+    visited = set(map(str, folder.resolve().parents))  # A link to one of these is a loop too.
     tops = [folder]  # Links wait their turn here, so that a folder is listed under its own name where possible.
     for top in tops:
         for parent, folders, files in os.walk(top, onerror=_warn_of_unreadable):
             here = Path(parent)
-            if (real := here.resolve()) in visited:
+            if (real := str(here.resolve())) in visited:
                 folders.clear()
                 continue
             visited.add(real)
-            folders[:] = sorted(name for name in folders if not name.startswith(".") and name != "__MACOSX")
+            folders[:] = sorted(filter(_is_shown, folders))
             tops += [here / name for name in folders if (here / name).is_symlink()]
-            photos += _photos_among(here, files)
-    return sorted(photos)
+            start = str(here / "_")[:-1]
+            by_folder.append([start + name for name in sorted(_photos_among(here, files), key=in_folder_order)])
+    return list(heapq.merge(*by_folder, key=in_folder_order))
 
 
-def _photos_among(folder: Path, names: list[str]) -> list[Path]:
-    files = [folder / name for name in names if not name.startswith(".") and not name.endswith(DRAWN_SUFFIX)]
-    photos = [file for file in files if file.suffix.lower() in PHOTO_SUFFIXES]
+def _photos_among(folder: Path, names: list[str]) -> list[str]:
+    names = [name for name in names if _is_shown(name) and not name.endswith(DRAWN_SUFFIX)]
+    photos = [name for name in names if _suffix(name) in PHOTO_SUFFIXES]
+    others = [folder / name for name in names if _suffix(name) not in _SETTLED_SUFFIXES]
     # `a.jpg.bak` and `a.jpg_original` are copies of `a.jpg`.
-    stems = {photo.stem for photo in photos}
-    others = (file for file in files if file.suffix.lower() not in _SETTLED_SUFFIXES)
-    return photos + [file for file in others if stems.isdisjoint((file.stem, Path(file.stem).stem)) and _is_photo(file)]
+    stems = {name.rpartition(".")[0] for name in photos if others}
+    return photos + [
+        file.name for file in others if stems.isdisjoint((file.stem, Path(file.stem).stem)) and _is_photo(file)
+    ]
+
+
+def _is_shown(name: str) -> bool:
+    return not name.startswith(".") and name != "__MACOSX"
+
+
+def _suffix(name: str) -> str:
+    _, dot, ending = name.rpartition(".")
+    return dot + ending.lower()
 
 
 def _is_photo(file: Path) -> bool:
@@ -169,9 +229,9 @@ def turn_for(photo: Photo) -> AbstractContextManager[object]:
 
 def open_photo(source: PhotoSource) -> Photo:
     """Of a file only the header is read, so `render` and `upright` may raise `PhotoError` too."""
-    if isinstance(source, str | os.PathLike):
-        path = Path(source).absolute()
-        return Photo(*bitmaps.read_header(path), partial(bitmaps.decode, path))
+    if isinstance(source, str | os.PathLike | StoredPhoto):
+        file = source.read_bytes() if isinstance(source, StoredPhoto) else Path(source).absolute()
+        return Photo(*bitmaps.read_header(file), partial(bitmaps.decode, file))
     image = source if isinstance(source, Image.Image) else bitmaps.from_array(source)
     bitmap, orientation = bitmaps.from_image(image)
     return Photo(turned_size(bitmap.image.size, orientation), orientation, orientation, lambda _: bitmap)

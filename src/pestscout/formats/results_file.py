@@ -1,4 +1,4 @@
-"""Writing findings as CSV, xlsx or JSON Lines, a row at a time."""
+"""Writing findings as CSV, xlsx, JSON Lines or Parquet, a row at a time."""
 
 import json
 import os
@@ -11,6 +11,7 @@ from typing import Any
 from pestscout.errors import PestscoutError
 from pestscout.formats.atomic import replacing
 from pestscout.formats.outputs import check_replaceable
+from pestscout.formats.parquet import holds_findings, require_pyarrow, write_parquet
 from pestscout.formats.spreadsheets import Cell, add_sheet, encodable, new_workbook, write_cells, write_csv
 from pestscout.results import Finding, count_species, pests_first
 
@@ -24,8 +25,10 @@ def check_results_path(path: Path) -> None:
     if path.is_dir():
         raise PestscoutError(f"{path} is a folder; name a results file, such as {path / 'results.xlsx'}")
     if path.suffix.lower() not in _WRITERS:
-        raise PestscoutError(f"{path}: the name of a results file must end in .csv, .xlsx or .jsonl")
+        raise PestscoutError(f"{path}: the name of a results file must end in .parquet, .csv, .xlsx or .jsonl")
     check_replaceable(path)
+    if path.suffix.lower() == ".parquet":
+        _check_parquet_path(path)
 
 
 def write_results(path: str | os.PathLike[str], findings: Iterable[Finding]) -> None:
@@ -40,16 +43,27 @@ def _cells(finding: Finding) -> list[Cell]:
     return ["; ".join(value) if isinstance(value, tuple) else value for value in values]
 
 
-def _write_json_lines(path: Path, findings: Iterable[Finding]) -> None:
+def _check_parquet_path(path: Path) -> None:
+    require_pyarrow(f"writing {path}")
+    if path.is_file() and path.stat().st_size:
+        with path.open("rb") as file:
+            if not holds_findings(file):
+                raise PestscoutError(f"{path} is no earlier result, so it is not replaced")
+
+
+def _record(finding: Finding) -> dict[str, Any]:
     def plain(value: Any) -> Any:
         if isinstance(value, tuple):
             return list(map(plain, value))
         return encodable(value) if isinstance(value, str) else value
 
+    return {column: plain(getattr(finding, column)) for column in COLUMNS}
+
+
+def _write_json_lines(path: Path, findings: Iterable[Finding]) -> None:
     with replacing(path) as scratch, scratch.open("w", encoding="utf-8", newline="\n") as file:
         for finding in findings:
-            record = {column: plain(getattr(finding, column)) for column in COLUMNS}
-            print(json.dumps(record, ensure_ascii=False), file=file)
+            print(json.dumps(_record(finding), ensure_ascii=False), file=file)
 
 
 def _write_xlsx(path: Path, findings: Iterable[Finding]) -> None:
@@ -72,4 +86,5 @@ _WRITERS: dict[str, Callable[[Path, Iterable[Finding]], None]] = {
     ".csv": lambda path, findings: write_csv(path, COLUMNS, map(_cells, findings)),
     ".xlsx": _write_xlsx,
     ".jsonl": _write_json_lines,
+    ".parquet": lambda path, findings: write_parquet(path, map(_record, findings)),
 }

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, get_args
 
 from pestscout.errors import PestscoutError
+from pestscout.formats.parquet import read_parquet
 from pestscout.formats.results_file import COLUMNS
 from pestscout.formats.tables import read_table
 from pestscout.guide import name_key
@@ -26,7 +27,8 @@ _Rows = Iterator[tuple[int, Mapping[str, Any]]]
 def read_results(path: Path) -> Iterator[Finding]:
     with path.open("rb") as file:
         as_written = file.read(len(_AS_WRITTEN)) == _AS_WRITTEN
-    reader = _json_lines if path.suffix.lower() == ".jsonl" else _own_csv if as_written else _any_table
+    by_suffix = {".jsonl": _json_lines, ".parquet": _parquet}
+    reader = by_suffix.get(path.suffix.lower(), _own_csv if as_written else _any_table)
     try:
         for number, row in reader(path):
             if not row.keys() >= _NEEDED:
@@ -53,6 +55,10 @@ def _json_lines(path: Path) -> _Rows:
                     yield number, {**json.loads(line)}
             except (ValueError, TypeError, RecursionError):
                 raise SurveyError("at_row", path=path, row=number, cause=SurveyError("bad_json")) from None
+
+
+def _parquet(path: Path) -> _Rows:
+    return enumerate(read_parquet(path), 1)
 
 
 def _own_csv(path: Path) -> _Rows:
