@@ -1,7 +1,6 @@
 """Photos' way from pixels to findings: boxes, crops, embeddings, verdicts."""
 
 import os
-import sys
 import threading
 import time
 from collections.abc import Iterable, Iterator, Sequence
@@ -108,7 +107,7 @@ class Identifier:
         return (
             len(jobs) >= _FEWEST_FOR_PROCESSES
             and has_cuda()
-            and sys.platform != "win32"  # There a process cannot be handed its parent's sockets.
+            and hasattr(os, "memfd_create")  # They share memory as only Linux can.
             and isinstance(self.finder, Finder | None)  # The published detectors hold the GPU themselves.
             and all(isinstance(job.source, str | Path) for job in jobs)
         )

@@ -16,7 +16,7 @@ from pestscout.formats import photos
 from pestscout.runtime import network, processes
 from pestscout.runtime.processes import map_in_processes
 
-pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="Windows stays with threads")
+pytestmark = pytest.mark.skipif(not hasattr(os, "memfd_create"), reason="other systems than Linux stay with threads")
 
 WORK = """
 import os, time

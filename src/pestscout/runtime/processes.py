@@ -7,177 +7,136 @@ They are not started by `multiprocessing`, which would run the caller's main scr
 import io
 import os
 import pickle
-import queue
+import selectors
 import subprocess
 import sys
-import threading
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass, fields, replace
+from dataclasses import fields
 from functools import partial
 from multiprocessing.connection import Connection, Pipe
-from typing import Any, NamedTuple, NoReturn
+from typing import Any
 
-from pestscout.arrays import Floats, Pixels
+from pestscout.arrays import Floats
 from pestscout.errors import PestscoutError
 from pestscout.progress import on_progress
-from pestscout.runtime.network import LeftToParentError, Recipe, lender, load_network
-from pestscout.runtime.workers import Item, Result, become_worker, core_count
+from pestscout.runtime import worker_process
+from pestscout.runtime.batching import BatchedNetwork
+from pestscout.runtime.network import LeftToParentError, Recipe, load_network
+from pestscout.runtime.worker_process import TRAY_BYTES, Line, Question, lines_over, portable
+from pestscout.runtime.workers import Item, Result, core_count
 
 _MOST_PROCESSES = 16
 # While one decodes, the others wait for the GPU.
 _THREADS_EACH = 6
 _ITEMS_A_TASK = 16
-_NICENESS = 10
-_Orders = queue.SimpleQueue[tuple[Sequence[Any], Future[list[Any]]] | None]
-
-
-class _Question(NamedTuple):
-    recipe: Recipe
-    squares: Pixels | None
-    """None asks for the precision."""
+_TASKS_AHEAD_A_THREAD = 2
 
 
 def map_in_processes(work: Callable[[Sequence[Item]], Iterable[Result]], items: Sequence[Item]) -> Iterator[Result]:
     """Gives what `work(items)` gives, by calling it on a few items at a time. Both must be fit to pickle."""
-    orders: _Orders = queue.SimpleQueue()
-    pending: deque[tuple[Sequence[Item], Future[list[Result]]]] = deque()
 
-    def earliest() -> list[Result]:
-        task, outcome = pending.popleft()
-        with suppress(LeftToParentError):
-            return outcome.result()
-        with on_progress(lambda *_: None):
-            return list(work(task))
+    def task(number: int) -> Sequence[Item]:
+        return items[number * _ITEMS_A_TASK : (number + 1) * _ITEMS_A_TASK]
 
-    processes = min(core_count(), _MOST_PROCESSES)
     with ExitStack() as stack:
-        _hand_over(work, [stack.enter_context(_worker(orders)) for _ in range(processes)])
-        for start in range(0, len(items), _ITEMS_A_TASK):
-            pending.append((items[start : start + _ITEMS_A_TASK], Future()))
-            orders.put(pending[-1])
-            if len(pending) > 2 * processes * _THREADS_EACH:
-                yield from earliest()
-        while pending:
-            yield from earliest()
+        workers = [stack.enter_context(_worker()) for _ in range(min(core_count(), _MOST_PROCESSES))]
+        _hand_over(work, [lifeline for lifeline, _ in workers])
+        lines = [line for in_turn in zip(*(lines for _, lines in workers), strict=True) for line in in_turn]
+        selector = stack.enter_context(selectors.DefaultSelector())
+        for number, outcome in enumerate(_outcomes(task, -(-len(items) // _ITEMS_A_TASK), lines, selector)):
+            if isinstance(outcome, LeftToParentError):
+                with on_progress(lambda *_: None):
+                    outcome = list(work(task(number)))
+            if isinstance(outcome, Exception):
+                raise outcome
+            yield from outcome
 
 
 @contextmanager
-def _worker(orders: _Orders) -> Iterator[Connection]:
-    """Gives its lifeline. Each of its threads has a line to a thread here, which passes orders on."""
-    (lifeline, *lines), far_ends = zip(*(Pipe() for _ in range(1 + _THREADS_EACH)), strict=True)
-    handles = [end.fileno() for end in far_ends]
-    process = subprocess.Popen(
-        [sys.executable, "-P", "-c", f"import {__name__} as worker; worker.serve()", *map(str, handles)],
-        env=os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path)), "OPENBLAS_NUM_THREADS": "1"},
-        pass_fds=handles,
-        start_new_session=True,  # Ctrl-C reaches only this process.
-    )
+def _worker() -> Iterator[tuple[Connection, list[Line]]]:
+    """Its lifeline, and the line to each of its threads. Lines close with their last user, which may be a lane."""
+    (lifeline, *connections), far_ends = zip(*(Pipe() for _ in range(1 + _THREADS_EACH)), strict=True)
+    with os.fdopen(os.memfd_create("trays"), "wb") as memory:
+        memory.truncate(_THREADS_EACH * TRAY_BYTES)
+        lines, handles = lines_over(connections, memory.fileno()), [end.fileno() for end in (memory, *far_ends)]
+        process = subprocess.Popen(
+            [sys.executable, "-P", "-c", f"from {worker_process.__name__} import serve; serve()", *map(str, handles)],
+            env=os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path)), "OPENBLAS_NUM_THREADS": "1"},
+            pass_fds=handles,
+            start_new_session=True,  # Ctrl-C reaches only this process.
+        )
     with process, lifeline:
         try:
             for end in far_ends:
                 end.close()
-            for line in lines:  # Daemons, since a script may end without closing its results.
-                threading.Thread(target=_pass_on, args=(orders, line), daemon=True).start()
-            yield lifeline
+            yield lifeline, lines
         finally:
             process.kill()
-            for _ in lines:
-                orders.put(None)
 
 
 def _hand_over(work: object, lifelines: Iterable[Connection]) -> None:
     def reduced(recipe: Recipe) -> tuple[type[Recipe], tuple[Any, ...]]:
-        return Recipe, tuple(getattr(_portable(recipe), field.name) for field in fields(recipe))
+        return Recipe, tuple(getattr(portable(recipe), field.name) for field in fields(recipe))
 
     pickler = pickle.Pickler(file := io.BytesIO(), pickle.HIGHEST_PROTOCOL)
     pickler.dispatch_table = {Recipe: reduced}
     pickler.dump(work)
     for lifeline in lifelines:
-        with suppress(OSError):  # The worker's first task reports it.
+        with suppress(OSError):  # A worker's end is reported when its lines are read.
             lifeline.send_bytes(file.getvalue())
 
 
-def _pass_on(orders: _Orders, line: Connection) -> None:
-    with line:
-        for task, outcome in iter(orders.get, None):
-            try:
-                outcome.set_result(_converse(line, task))
-            except Exception as error:  # Raised again where the results are read.
-                outcome.set_exception(error)
+def _outcomes(
+    task: Callable[[int], object], count: int, lines: Sequence[Line], selector: selectors.BaseSelector
+) -> Iterator[list[Any] | Exception]:
+    """Of each task, in order. One thread serves all lines: one for each would spend its time on the lock."""
+    idle, doing, done = list(lines), dict[Line, int](), dict[int, list[Any] | Exception]()
+    for line in lines:
+        selector.register(line.connection, selectors.EVENT_READ, line)
+    given = taken = 0
+    while taken < count:
+        while idle and given < min(count, taken + _TASKS_AHEAD_A_THREAD * len(lines)):
+            _send(line := idle.pop(0), task(given))
+            doing[line], given = given, given + 1
+        for line in [key.data for key, _ in selector.select(0 if taken in done else None)]:
+            if isinstance(message := _receive(line), Question):
+                _answer(line, message)
+            else:
+                done[doing.pop(line)] = message
+                idle.append(line)
+        if taken in done:
+            yield done.pop(taken)
+            taken += 1
 
 
-def _converse(line: Connection, task: Sequence[Item]) -> list[Any]:
-    message = _exchange(line, task)
-    while isinstance(message, _Question):
-        message = _exchange(line, _outcome(partial(_answer, *message)))
-    return list(message)
-
-
-def _answer(recipe: Recipe, squares: Pixels | None) -> Floats | str:
-    network = load_network(recipe)
-    return network.precision if squares is None else network(squares)
-
-
-def _exchange(line: Connection, message: object) -> Any:
+def _answer(line: Line, question: Question) -> None:
     try:
-        line.send(message)
-        reply = line.recv()
+        network = load_network(question.recipe)
+    except LeftToParentError as error:
+        _send(line, error)
+        return
+    squares = line.squares(question.recipe.side)[: question.on_tray]
+    if not question.on_tray:
+        _send(line, network.precision)
+    elif isinstance(network, BatchedNetwork):
+        network.submit(squares).add_done_callback(partial(_send_outcome, line))
+    else:
+        _send(line, network(squares))
+
+
+def _send_outcome(line: Line, outcome: Future[Floats]) -> None:
+    _send(line, outcome.exception() or outcome.result())
+
+
+def _send(line: Line, message: object) -> None:
+    with suppress(OSError):  # A worker's end is reported when its lines are read.
+        line.connection.send(message)
+
+
+def _receive(line: Line) -> Any:
+    try:
+        return line.connection.recv()
     except (EOFError, OSError) as error:
         raise PestscoutError("a worker process ended early; the machine may be out of memory") from error
-    if isinstance(reply, Exception):
-        raise reply
-    return reply
-
-
-def _outcome(call: Callable[[], object]) -> object:
-    try:
-        return call()
-    except Exception as error:  # Raised again at the other end of the line.
-        return error
-
-
-def _portable(recipe: Recipe) -> Recipe:
-    """Equal to it, so it finds the network if that is loaded, but without the closure that cannot be pickled."""
-    return replace(recipe, build=_not_loaded)
-
-
-def _not_loaded() -> NoReturn:
-    raise LeftToParentError
-
-
-@dataclass(frozen=True)
-class _LentNetwork:
-    line: Connection
-    recipe: Recipe
-
-    @property
-    def precision(self) -> str:
-        return str(_exchange(self.line, _Question(_portable(self.recipe), None)))
-
-    def __call__(self, squares: Pixels) -> Floats:
-        answers: Floats = _exchange(self.line, _Question(_portable(self.recipe), squares))
-        return answers
-
-
-def serve() -> NoReturn:
-    """A worker's whole life. It ends when its lifeline closes, so it cannot outlive a parent that was killed."""
-    os.nice(_NICENESS)  # All wait for the parent, which must not have to wait for a core.
-    lifeline, *lines = (Connection(int(handle)) for handle in sys.argv[1:])
-    with suppress(EOFError, OSError):
-        work = lifeline.recv()
-        for line in lines:
-            threading.Thread(target=_serve_line, args=(work, line)).start()
-        lifeline.recv()
-    os._exit(0)
-
-
-def _serve_line(work: Callable[[Sequence[Item]], Iterable[Result]], line: Connection) -> None:
-    become_worker()
-    lender.set(partial(_LentNetwork, line))
-    with line, suppress(EOFError, OSError):
-        while True:
-            task = line.recv()
-            line.send(_outcome(lambda: list(work(task))))  # noqa: B023
