@@ -2,21 +2,54 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+import torch
 
 from pestscout.encoders.encoder import resolve_encoder
 from pestscout.encoders.locating import patch_recipe
 from pestscout.runtime.agreement import TOLERANCE, relative_error
+from pestscout.runtime.cuda_backend import are_sound, frozen
 from pestscout.runtime.network import Recipe, has_cuda, load_network
+from pestscout.runtime.torch_backend import TorchNetwork
 
-pytestmark = pytest.mark.skipif(not has_cuda(), reason="there is no GPU")
+needs_gpu = pytest.mark.skipif(not has_cuda(), reason="there is no GPU")
 
 SQUARES = np.random.default_rng(0).integers(0, 256, (70, 64, 64, 3), dtype=np.uint8)
 
 
+def colours(squares):
+    return np.mean(squares, axis=(1, 2))
+
+
+@pytest.mark.parametrize(
+    ("lane", "is_sound"),
+    [
+        (lambda squares: 1.01 * colours(squares), True),
+        (lambda squares: 1.2 * colours(squares), False),
+        (lambda squares: np.nan * colours(squares), False),
+        (lambda squares: colours(squares) + 1e-6 * np.arange(len(squares))[:, None], False),
+        (lambda squares: colours(squares) + 1e-6 * colours(squares).mean(), False),
+    ],
+    ids=["close", "far", "not a number", "heeds its place", "heeds its company"],
+)
+def test_only_lanes_that_are_close_and_steady_are_trusted(lane, is_sound):
+    assert are_sound([lane, lane], 8, SQUARES[:3], colours(SQUARES[:3])) == is_sound
+
+
+def test_freezing_rounds_a_copy_and_leaves_float32_to_fall_back_on(save_encoder, tmp_path):
+    module = patch_recipe(resolve_encoder(save_encoder("test_resnet", tmp_path / "encoder"))).build()
+    expected = TorchNetwork(module, "cpu")(SQUARES[2:4])
+    errors = [
+        relative_error(
+            frozen(module, torch.tensor(SQUARES[:2]), precision)(torch.tensor(SQUARES[2:4])).numpy(), expected
+        )
+        for precision in ("bf16", "f32")
+    ]
+    assert errors[1] < 1e-4 < errors[0] < TOLERANCE
+
+
+@needs_gpu
 @pytest.mark.parametrize("kind", ["vit", "clip", "swin", "resnet", "test_vit", "test_resnet"])
 def test_answers_agree_with_the_cpu_and_do_not_depend_on_the_batch(kind, save_encoder, tmp_path):
-    from pestscout.runtime.torch_backend import TorchNetwork
-
     recipe = patch_recipe(resolve_encoder(save_encoder(kind, tmp_path / kind)))
     network = load_network(recipe)
     assert network.precision.startswith("cuda")
@@ -26,18 +59,17 @@ def test_answers_agree_with_the_cpu_and_do_not_depend_on_the_batch(kind, save_en
         np.testing.assert_array_equal(np.vstack(list(pool.map(network, SQUARES[::-1, None]))), together[::-1])
 
 
+@needs_gpu
 @pytest.mark.parametrize(("fault", "precision"), [("rounds badly", "cuda-f32"), ("reads back", "torch-cuda")])
 def test_an_awkward_network_still_gives_right_answers(fault, precision):
-    import torch
-
     class Awkward(torch.nn.Module):
         def forward(self, pixels):
-            colours = pixels.float().mean(dim=(1, 2))
+            means = pixels.float().mean(dim=(1, 2))
             if fault == "reads back":
-                return colours[colours[:, 0] >= 0] - 127
-            return colours @ torch.eye(3, device=pixels.device) * 1000 - colours * 1000 + colours - 127
+                return means[means[:, 0] >= 0] - 127
+            return means @ torch.eye(3, device=pixels.device) * 1000 - means * 1000 + means - 127
 
     network = load_network(Recipe(fault, 64, Awkward))
     assert network.precision.startswith(precision)
-    np.testing.assert_allclose(network(SQUARES), SQUARES.mean(axis=(1, 2)) - 127, atol=0.1)
+    np.testing.assert_allclose(network(SQUARES), colours(SQUARES) - 127, atol=0.1)
     assert torch.rand(1, device="cuda") < 1, "training can still draw numbers"

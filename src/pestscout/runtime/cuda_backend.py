@@ -3,14 +3,15 @@
 import logging
 import warnings
 from collections.abc import Sequence
+from itertools import product
 
 import numpy as np
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from pestscout.arrays import Floats, Pixels
 from pestscout.runtime.agreement import TOLERANCE, probe_pictures, relative_error
-from pestscout.runtime.batching import BatchedNetwork
+from pestscout.runtime.batching import BatchedNetwork, Lane
 from pestscout.runtime.network import Network, Recipe
 from pestscout.runtime.precision import has_bfloat16
 from pestscout.runtime.torch_backend import TorchNetwork
@@ -52,37 +53,43 @@ class GraphLane:
 
 
 def load_on_gpu(recipe: Recipe) -> Network:
-    """At the fastest precision that agrees with the CPU's float32."""
-    module, probes, batch = recipe.build(), probe_pictures(recipe.side), _batch_size()
+    """In the fastest way that proves sound."""
+    module, probes = recipe.build(), probe_pictures(recipe.side)
     expected = TorchNetwork(module, "cpu")(probes)
     module.to("cuda", memory_format=torch.channels_last)  # type: ignore[call-overload]
-    cause = "its batches disagree with float32"
+    cause = "its graph disagrees with float32"
     try:
-        for precision in ("bf16", "f32") if has_bfloat16("cuda") else ("f32",):
-            frozen = _frozen(module, batch, recipe.side, precision)
-            lanes = [GraphLane(frozen, batch, recipe.side) for _ in range(_LANES)]
-            network = BatchedNetwork(lanes, batch, f"cuda-{precision}-{batch}")
-            error = relative_error(network(probes), expected)
-            logger.debug("%s differs from float32 by %.4f", network.precision, error)
-            if error <= TOLERANCE:
-                return network
+        for precision, batch in product(("bf16", "f32") if has_bfloat16("cuda") else ("f32",), (_batch_size(), 1)):
+            traced = frozen(module, torch.tensor(probes[[0] * batch], device="cuda"), precision)
+            lanes = [GraphLane(traced, batch, recipe.side) for _ in range(_LANES)]
+            if are_sound(lanes, batch, probes, expected):
+                return BatchedNetwork(lanes, batch, f"cuda-{precision}-{batch}")
     except Exception as fault:  # Tracing raises whatever the traced code does, and a batch may not fit in memory.
         cause = str(fault).partition("\n")[0]
     logger.warning("Running a network on the GPU without batches, which is slower: %s", cause)
     return TorchNetwork(module, "cuda")
 
 
+def are_sound(lanes: Sequence[Lane], batch: int, probes: Pixels, expected: Floats) -> bool:
+    """Whether they agree with float32, and give a probe the very same answer in each place of a batch as alone."""
+    alone = np.vstack([lanes[0]([probe]) for probe in probes])
+    error, order = relative_error(alone, expected), np.arange(1, batch + 1) % len(probes)
+    is_steady = all(np.array_equal(lane(list(probes[order])), alone[order]) for lane in lanes)
+    logger.debug("Batches of %d differ from float32 by %.4f; steady: %s", batch, error, is_steady)
+    return error <= TOLERANCE and is_steady
+
+
+def frozen(module: nn.Module, pixels: Tensor, precision: str) -> nn.Module:
+    """With its constants on the device, which a graph needs, its weights cast, and its batch norms folded in."""
+    mixed = torch.autocast(pixels.device.type, torch.bfloat16, enabled=precision == "bf16", cache_enabled=False)
+    with warnings.catch_warnings(action="ignore"), torch.no_grad():  # Tracing warns of shapes that we fix anyway.
+        with mixed:
+            traced = torch.jit.trace(module, pixels, check_trace=False)
+        constant: nn.Module = torch.jit.freeze(traced)
+    return constant
+
+
 def _batch_size() -> int:
     """In step with the GPU's size, so that a lone photo, which costs a whole batch, is quick on a small one too."""
     multiprocessors: int = torch.cuda.get_device_properties(torch.cuda.current_device()).multi_processor_count
     return max(multiprocessors // _MULTIPROCESSORS_A_SQUARE, 1)
-
-
-def _frozen(module: nn.Module, batch: int, side: int, precision: str) -> nn.Module:
-    """With all that does not depend on the pixels worked out once: casts of weights, position codes, constants."""
-    pixels = torch.zeros(batch, side, side, 3, dtype=torch.uint8, device="cuda")
-    with warnings.catch_warnings(action="ignore"), torch.no_grad():  # Tracing warns of shapes that we fix anyway.
-        with torch.autocast("cuda", torch.bfloat16, enabled=precision == "bf16", cache_enabled=False):
-            traced = torch.jit.trace(module, pixels, check_trace=False)
-        frozen: nn.Module = torch.jit.freeze(traced)
-    return frozen
