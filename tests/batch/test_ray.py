@@ -3,20 +3,24 @@ import shutil
 import signal
 import socket
 import sys
+import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from ipaddress import ip_address
 from pathlib import Path
+from types import SimpleNamespace
 
 import psutil
 import pyarrow.parquet as pq
 import pytest
+import ray
 from ray.cluster_utils import Cluster
 
 import pestscout
 from pestscout.batch.ray_connection import private_nodes
 from pestscout.batch.ray_engine import Crew, crew_for
+from pestscout.batch.ray_worker import _keep_to_own_cores
 from pestscout.cli import run
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="Ray's clusters are Linux's")
@@ -126,3 +130,16 @@ def test_a_cluster_that_does_not_answer(capsys):
 )
 def test_workers_fill_the_nodes(nodes, crew):
     assert crew_for(nodes) == crew
+
+
+@pytest.mark.parametrize(("offered", "taken"), [(5, {(0, 1), (2, 3)}), (4, set())], ids=["machine", "container"])
+def test_workers_on_one_node_keep_to_different_cores(offered, taken, monkeypatch, tmp_path):
+    pinned = set()
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    monkeypatch.setattr(ray, "get_runtime_context", lambda: SimpleNamespace(get_node_id=lambda: "node"))
+    monkeypatch.setattr(ray, "nodes", lambda: [{"NodeID": "node", "Resources": {"CPU": offered}}])
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: set(range(5)))
+    monkeypatch.setattr(os, "sched_setaffinity", lambda _, cores: pinned.add(tuple(cores)))
+    for claim in filter(None, [_keep_to_own_cores(2) for _ in range(3)]):
+        claim.close()
+    assert pinned == taken

@@ -29,7 +29,9 @@ def connected(address: str) -> Iterator[None]:
         return
     on_termination = signal.getsignal(signal.SIGTERM)
     quiet = {"logging_level": logging.ERROR, "log_to_driver": False}
-    with patch.dict(os.environ, RAY_USAGE_STATS_ENABLED="0"):
+    # Below this level, Ray prints an error about Ray Data's own workers in every run.
+    level = os.environ.get("RAY_BACKEND_LOG_LEVEL", "fatal")
+    with patch.dict(os.environ, RAY_USAGE_STATS_ENABLED="0", RAY_BACKEND_LOG_LEVEL=level):
         try:
             if address == "local":
                 with private_nodes():

@@ -49,8 +49,7 @@ class RayEngine:
     def __init__(self, request: Request) -> None:
         self._nodes = {node["NodeID"]: node["Resources"] for node in ray.nodes() if node["Alive"]}
         self._crew = crew_for(list(self._nodes.values()))
-        self._parcel = ray.put((code_digest(), *request.packed))
-        self._worker_arguments = ray.cloudpickle.dumps(self._parcel), max(self._crew.cores, 1)
+        self._worker_arguments = [ray.put((code_digest(), *request.packed))], max(self._crew.cores, 1)
         self._resources: dict[str, Any] = {"num_cpus": self._crew.cores, "num_gpus": self._crew.gpus}
 
     def back_ends(self) -> set[str]:

@@ -28,9 +28,9 @@ def content_of(block: pa.Table) -> Any:
 
 
 class Worker:
-    def __init__(self, parcel: bytes, cores: int) -> None:
-        """`parcel` is a pickled reference to the request. Of a plain one, Ray warns that it might not be kept."""
-        self._parcel = pickle.loads(parcel)
+    def __init__(self, parcel: "list[ray.ObjectRef[Any]]", cores: int) -> None:
+        """`parcel` refers to the request in the object store. In a list, Ray leaves it for us to fetch."""
+        (self._parcel,) = parcel
         self._claim = _keep_to_own_cores(cores)
 
     def __call__(self, block: pa.Table) -> pa.Table:

@@ -1,5 +1,7 @@
 """The `identify` command. Its docstring is its help."""
 
+import sys
+from contextlib import redirect_stdout
 from typing import Annotated
 
 from cyclopts import Parameter
@@ -44,18 +46,20 @@ def identify(
         raise PestscoutError("--format is that of --annotations; the results' format follows the name given to -o")
     with distrusting(model):
         tally = tables.Tally()
-        statuses = pestscout.identify_batch(
-            photos,
-            output,
-            model=pestscout.load(model, encoder=encoder),
-            whole=whole,
-            only=only,
-            crop=crop,
-            draw=draw,
-            annotations=annotations,
-            annotation_format=annotation_format,
-            ray=ray,
-            on_photo=tally.add,
-        )
+        # Ray prints news, such as that of a lost worker, where only the answer belongs.
+        with redirect_stdout(sys.stderr if ray else sys.stdout):
+            statuses = pestscout.identify_batch(
+                photos,
+                output,
+                model=pestscout.load(model, encoder=encoder),
+                whole=whole,
+                only=only,
+                crop=crop,
+                draw=draw,
+                annotations=annotations,
+                annotation_format=annotation_format,
+                ray=ray,
+                on_photo=tally.add,
+            )
         tally.show(with_rows=output is None)
     return SOME_PHOTOS_FAILED if statuses["error"] else 0
