@@ -53,7 +53,7 @@ def _pest_free_photos(pest_free: Path) -> list[LabelledPhoto]:
 def main(data: Path, field: Path | None, pest_free: Path | None) -> None:
     guides, encoder = read_guides(data), resolve_encoder(DEFAULT_ENCODER)
     boxed = [photo for guide in guides for photo in guide.photos if photo.boxed]
-    finder = build_finder(boxed, pest_free, encoder.lead) if pest_free else pestscout.load().finder
+    finder = build_finder(boxed, pest_free, encoder) if pest_free else pestscout.load().finder
     examples = builtin_examples(guides, field, encoder)
     model = fit_model(examples, encoder, finder, MethodChoice.of(DEFAULT_METHOD, changes={"least_named": _LEAST_NAMED}))
     write_model_file(BUILTIN_PATH, *pack(encoder, model.namer, finder, examples.at_most(_EXAMPLES_KEPT), coarse=True))

@@ -23,7 +23,7 @@ HELD_OUT = IN_COLONIES | {"beet webworm", "slug caterpillar moths", "bean bliste
 def main(data: Path, pest_free: Path) -> None:
     photos = read_guide(data / "crop-pests").photos
     known = [photo for photo in photos if photo.split != "test" and photo.specimens[0].species not in HELD_OUT]
-    finder = train_on_close_ups(known, pest_free, resolve_encoder(DEFAULT_ENCODER).lead)
+    finder = train_on_close_ups(known, pest_free, resolve_encoder(DEFAULT_ENCODER))
     for title, species in (("all ten", HELD_OUT), ("the six in colonies", IN_COLONIES)):
         tested = [photo for photo in photos if photo.split == "test" and photo.specimens[0].species in species]
         truth = [photo.xyxy for photo in tested]

@@ -1,7 +1,6 @@
 """Photos' way from pixels to findings: boxes, crops, embeddings, verdicts."""
 
 import os
-import threading
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
@@ -67,12 +66,10 @@ class Identifier:
 
     def prepare(self) -> None:
         """Download and compile now: in a worker it would take more memory, and Ctrl-C would have to wait for it."""
-        sides = filter(None, (self.encoder.side, self.encoder.small_side))
-        usual, *_ = (load_network(replace(self.encoder, side=side).recipe()) for side in sides)
+        for side in filter(None, (self.encoder.side, self.encoder.small_side)):
+            load_network(replace(self.encoder, side=side).recipe())
         if self.finder:
             self.finder.prepare()
-            # Asking wakes a network, which can go on while the finder wakes and looks at the first photo.
-            threading.Thread(target=lambda: usual.precision).start()
         if isinstance(self.encoder, LocatingEncoder):
             load_network(patch_recipe(self.encoder))
 

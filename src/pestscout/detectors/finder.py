@@ -139,7 +139,7 @@ class DenseKind:
 
         if job.plots:
             logger.warning("Only the published detectors draw their training, so nothing is written to %s", job.plots)
-        return train_finder(job.photos, job.encoder.lead, job.start if isinstance(job.start, Finder) else None)
+        return train_finder(job.photos, job.encoder, job.start if isinstance(job.start, Finder) else None)
 
     def unpack(self, description: Mapping[str, Any], arrays: Arrays) -> Finder:
         def weights(owner: str) -> Arrays:

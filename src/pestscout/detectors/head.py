@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 
 SIDE = 336
 """The head sees a photo, or a part of one, stretched to this square."""
+QUICK_SIDE = 280
+"""A quick encoder shrinks it to this, which takes under two thirds of the time."""
 GRID = 24
 """Tokens each way."""
 
@@ -48,7 +50,8 @@ class Head:
 
             return nn.Sequential(Tokens(self.encoder, self.depths), DenseHead.load(self.weights))
 
-        return Recipe(f"finder-2 {self.encoder.key} {self.depths} {weights_key(self.weights)}", SIDE, build)
+        key = f"finder-2 {self.encoder.key} {self.depths} {weights_key(self.weights)}"
+        return Recipe(key, SIDE, build, self.encoder.quick)
 
 
 def merge_cells(cells: Floats) -> Found:

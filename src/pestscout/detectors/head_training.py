@@ -4,6 +4,7 @@ import logging
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from typing import IO, NamedTuple
 
@@ -63,9 +64,11 @@ def train_head(
 
     `look_alikes` are pest-free photos for a last round, which dwells on those that the head takes for pests.
     """
-    encoder, depths = (start.encoder, start.depths) if start else (encoder, DEPTHS)
+    encoder, depths = (start.encoder, start.depths) if start else (replace(encoder, partner=None), DEPTHS)
     validation = evenly(validation, _MOST_VALIDATION_PHOTOS)
-    network = load_network(Recipe(f"tokens-2 {encoder.key} {depths}", SIDE, partial(Tokens, encoder, depths)))
+    network = load_network(
+        Recipe(f"tokens-2 {encoder.key} {depths}", SIDE, partial(Tokens, encoder, depths), encoder.quick)
+    )
     cache_folder().mkdir(parents=True, exist_ok=True)
     with (
         tempfile.TemporaryFile(dir=cache_folder()) as first,  # The system's own folder may be held in memory.

@@ -18,9 +18,10 @@ class Backbone(nn.Module):
     mean: Tensor
     std: Tensor
 
-    def __init__(self, encoder: Encoder, side: int) -> None:
+    def __init__(self, encoder: Encoder, side: int, border: float = 0) -> None:
+        """It sees any square at `side`, less this share of it at each edge."""
         super().__init__()
-        self.side = side
+        self.side, self.border = side, border
         self.register_buffer("mean", 255 * torch.tensor(encoder.mean).view(1, -1, 1, 1))
         self.register_buffer("std", 255 * torch.tensor(encoder.std).view(1, -1, 1, 1))
         folder = encoder.folder()
@@ -40,6 +41,8 @@ class Backbone(nn.Module):
 
     def forward(self, pixels: Tensor) -> tuple[Tensor, list[Tensor]]:
         """The network's own summary, (batch, width), and a (batch, rows, columns, width) map a block or stage."""
+        if border := round(self.border * int(pixels.shape[1])):
+            pixels = pixels[:, border:-border, border:-border]
         images = pixels.permute(0, 3, 1, 2).float()
         if int(images.shape[-1]) != self.side:
             images = functional.interpolate(images, (self.side, self.side), mode="bilinear")

@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -21,8 +21,14 @@ _PINNED_REVISIONS = {
     "facebook/dinov2-small": "ed25f3a31f01632728cabb09d1542f84ab7b0056",
     "timm/tf_efficientnetv2_s.in21k_ft_in1k": "ea9abc143ea2b9d8e1ec1de277bce02149b9cf0e",
 }
+_QUICK_DIGESTS = (
+    "924a4931e1245cad6c0390def684604ee8c2d19c03d64cb111c02084ebc16bea",
+    "037b3543b82831fd1749e955ae83bab3cc6510156af2c145c2b586598065cc27",
+)
 # Beside a partner, a network loses little at this side, and takes under two thirds of the time that it does at 224.
 _MOST_LEAD_SIDE = 168
+# A quick one leaves out a crop's outermost ring of patches, which is background, and sees the rest as large.
+_QUICK_LEAD_SIDE, _QUICK_BORDER = 140, 1 / 14
 _IMAGENET_MEAN, _IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
 
@@ -45,6 +51,9 @@ class Encoder:
     """Whether it is an open_clip model, whose text tower places a bare name beside the photos."""
     partner: "Encoder | None" = None
     """A second network, whose embedding follows this one's. Finding, tuning and CVL use only the first."""
+    quick: bool = field(default=False, repr=False)
+    """In int8 and on fewer patches, as was measured for the default pair. Its embeddings stay in the same space, so
+    it is not in the `repr`, by which a survey knows whose sketches are comparable."""
 
     def __post_init__(self) -> None:
         if not 16 <= self.side <= 1024:
@@ -62,7 +71,7 @@ class Encoder:
 
     @property
     def lead(self) -> "Encoder":
-        return replace(self, partner=None)
+        return replace(self, partner=None, quick=False)
 
     @property
     def title(self) -> str:
@@ -81,7 +90,7 @@ class Encoder:
 
     @property
     def key(self) -> str:
-        return repr((self.digest, self.mean, self.std))
+        return repr((self.digest, self.mean, self.std)) + " quick" * self.quick
 
     def folder(self) -> Path:
         """Where the weights are, downloaded if need be and checked."""
@@ -95,6 +104,8 @@ class Encoder:
     def build_backbone(self) -> "Backbone":
         from pestscout.encoders.backbone import Backbone
 
+        if self.quick and self.side > _QUICK_LEAD_SIDE:
+            return Backbone(self, _QUICK_LEAD_SIDE, _QUICK_BORDER)
         return Backbone(self, min(self.side, _MOST_LEAD_SIDE) if self.partner else self.side)
 
     def recipe(self) -> Recipe:
@@ -105,7 +116,7 @@ class Encoder:
             return Embedder(self.build_backbone(), self.with_map, partner)
 
         keys = " ".join(member.key for member in self.members)
-        return Recipe(f"embedder-1 {keys}" + " with its map" * self.with_map, self.side, build)
+        return Recipe(f"embedder-1 {keys}" + " with its map" * self.with_map, self.side, build, self.quick)
 
 
 def resolve_encoder(name: str | os.PathLike[str]) -> Encoder:
@@ -115,7 +126,8 @@ def resolve_encoder(name: str | os.PathLike[str]) -> Encoder:
     """
     lead, plus, partner = os.fspath(name).rpartition("+")
     if plus and not Path(name).is_dir():
-        return replace(_resolve_one(lead), partner=_resolve_one(partner))
+        pair = replace(_resolve_one(lead), partner=_resolve_one(partner))
+        return replace(pair, quick=tuple(member.digest for member in pair.members) == _QUICK_DIGESTS)
     return _resolve_one(name)
 
 

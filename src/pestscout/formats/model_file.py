@@ -17,9 +17,9 @@ from pestscout.formats.layout import OTHER_SUFFIXES
 from pestscout.formats.outputs import holds_weights, is_model_file, is_photo
 from pestscout.formats.photos import PHOTO_SUFFIXES
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 Arrays = dict[str, NDArray[Any]]
-_INPUT_SUFFIXES = {*PHOTO_SUFFIXES, *OTHER_SUFFIXES, ".jsonl", ".mat", ".pt", ".pth", ".db", ".sqlite"}
+_INPUT_SUFFIXES = {*PHOTO_SUFFIXES, *OTHER_SUFFIXES, ".jsonl", ".parquet", ".mat", ".pt", ".pth", ".db", ".sqlite"}
 
 
 def check_model_path(path: Path) -> None:
@@ -36,7 +36,7 @@ def check_model_path(path: Path) -> None:
 def write_model_file(path: Path, description: Mapping[str, Any], arrays: Arrays) -> None:
     check_model_path(path)
     stored = {name: np.ascontiguousarray(_narrowed(values)) for name, values in arrays.items()}
-    header = {"format": FORMAT_VERSION, "checksum": _checksum(description, stored), "model": description}
+    header = {"format": FORMAT_VERSION, "checksum": _checksum(json.dumps(description), stored), "model": description}
     # Under one key, because safetensors writes several in an order that changes from run to run.
     content = safetensors.numpy.save(stored, {"pestscout": json.dumps(header)})
     with replacing(path) as scratch:
@@ -48,13 +48,14 @@ def read_model_file(path: Path) -> tuple[dict[str, Any], Arrays]:
         raise ModelError(f"there is no model file {path}")
     try:
         with safetensors.safe_open(path, "numpy") as file:
-            header = json.loads(file.metadata()["pestscout"])
+            header = json.loads(text := file.metadata()["pestscout"])
             if header["format"] > FORMAT_VERSION:
                 raise ModelError(
                     f"{path} was made by a newer pestscout (format {header['format']}); upgrade to open it"
                 )
             stored = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
-        if _checksum(header["model"], stored) != header["checksum"]:
+        # The description ends the header. Writing it out again would take longer than reading it did.
+        if _checksum(text.partition('"model": ')[2][:-1], stored) != header["checksum"]:
             raise ModelError(f"{path} is damaged: its content does not match its checksum")
     except (safetensors.SafetensorError, KeyError, RecursionError, TypeError, ValueError) as error:
         raise ModelError(f"{path} is not a pestscout model, or is damaged") from error
@@ -71,8 +72,8 @@ def _widened(values: NDArray[Any]) -> NDArray[Any]:
     return values.astype(np.float32) if values.dtype == np.float16 else values
 
 
-def _checksum(description: Mapping[str, Any], stored: Arrays) -> int:
-    checksum = zlib.crc32(json.dumps(description).encode())
+def _checksum(description: str, stored: Arrays) -> int:
+    checksum = zlib.crc32(description.encode())
     for name in sorted(stored):
         checksum = zlib.crc32(stored[name].ravel().view(np.uint8).data, checksum)
     return checksum

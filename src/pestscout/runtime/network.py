@@ -70,7 +70,8 @@ def _load(recipe: Recipe) -> Network:
         from pestscout.runtime.cuda_backend import load_on_gpu
 
         return load_on_gpu(recipe)
-    from pestscout.runtime.openvino_backend import CompileError, load_compiled
+    from pestscout.runtime.compiled_network import CompileError
+    from pestscout.runtime.openvino_backend import load_compiled
 
     try:
         return load_compiled(recipe)

@@ -30,7 +30,7 @@ _FRAMING_SAMPLE = 12
 # A photo is a close-up when its specimen's box covers this share of it.
 _CLOSE_UP = 0.4
 # Six patches of the default encoder each way, in a sixth of the time.
-_SMALL_SIDE = 84
+SMALL_SIDE = 84
 
 
 def warn_of_bad_photo(path: Path, error: PhotoError) -> None:
@@ -45,9 +45,9 @@ def suited_to(encoder: Encoder, guides: Sequence[Guide]) -> Encoder:
     lengths: dict[str, list[float]] = {kind.name: [] for guide in guides for kind in guide.species}
     for specimen in (specimen for guide in guides for photo in guide.photos for specimen in photo.specimens):
         lengths[specimen.species].append(float(boxes.lengths(np.array(specimen.xyxy))) if specimen.xyxy else np.inf)
-    all_small = all(own and np.median(own) <= _SMALL_SIDE for own in lengths.values())
+    all_small = all(own and np.median(own) <= SMALL_SIDE for own in lengths.values())
     return (
-        replace(encoder, small_side=_SMALL_SIDE)
+        replace(encoder, small_side=SMALL_SIDE)
         if all_small and encoder.name == DEFAULT_ENCODER.partition("+")[0]
         else encoder
     )

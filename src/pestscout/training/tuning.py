@@ -62,6 +62,7 @@ def fine_tune(encoder: Encoder, photos: Sequence[LabelledPhoto], settings: Tunin
         raise PestscoutError("there is no readable training photo of a species to fine-tune on")
     labels = np.unique([specimen.species for _, specimen in specimens], return_inverse=True)[1]
     rng, device = np.random.default_rng(settings.seed), training_device()
+    encoder = replace(encoder, quick=False)  # The ranges of int8 were measured on the weights as they were.
     backbone = encoder.build_backbone().to(device)
 
     def summaries(rows: np.ndarray) -> "torch.Tensor":
