@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import chain
 from pathlib import Path
 
@@ -21,7 +22,7 @@ from pestscout.identification import Identifier, Job, Sighting, label_of
 from pestscout.judging import Judge
 from pestscout.naming import Namer
 from pestscout.narrowing import allowed_species, species_named
-from pestscout.packing import pack, unpack
+from pestscout.packing import PackedExamples, pack, unpack
 from pestscout.results import ROLES, Basis, Finding
 
 BUILTIN_PATH = Path(__file__).with_name("builtin.pestscout")
@@ -41,8 +42,12 @@ class Model:
     encoder: Encoder
     namer: Namer
     finder: Detector | None
-    examples: Examples
-    """A sample of the training embeddings, so that the model can be refitted without the photos."""
+    kept: Examples | PackedExamples
+
+    @cached_property
+    def examples(self) -> Examples:
+        """A sample of the training embeddings, so that the model can be refitted without the photos."""
+        return self.kept.restored() if isinstance(self.kept, PackedExamples) else self.kept
 
     @property
     def species(self) -> list[KnownSpecies]:
@@ -146,18 +151,17 @@ def load(path: Location | None = None, *, encoder: Location | None = None) -> Mo
     """
     file = BUILTIN_PATH if path is None or path == "builtin" else Path(path)
     try:
-        model = Model(*unpack(*read_model_file(file)))
-        _try_out(model)
+        parts = unpack(*read_model_file(file))
+        _try_out(parts[1], parts[3])
     except (ArithmeticError, AttributeError, LookupError, MemoryError, TypeError, ValueError) as error:
         raise ModelError(f"{file} is damaged: a part of the model is missing or malformed") from error
-    return model if encoder is None else model.with_encoder(encoder)
+    return Model(*parts) if encoder is None else Model(*parts).with_encoder(encoder)
 
 
-def _try_out(model: Model) -> None:
+def _try_out(namer: Namer, examples: PackedExamples) -> None:
     """A stranger's file can have a right checksum and any content, so it must name one stored specimen first."""
-    namer, stored = model.namer, model.examples.embeddings
-    probe = stored[:1] if len(stored) else np.array([namer.species[0].name_vector])
-    for kind in model.examples.species:
+    probe = examples.embeddings(1) if len(examples.outline.labels) else np.array([namer.species[0].name_vector])
+    for kind in examples.outline.species:
         "".join([kind.name, kind.scientific_name, kind.chinese_name, kind.description, *kind.aliases, *kind.hosts])
         if kind.role not in ("", *ROLES) or not all(0 <= value <= 1 for value in kind.traits.values()):
             raise ValueError(kind.name)
@@ -167,5 +171,5 @@ def _try_out(model: Model) -> None:
         namer.kind_reader.read(probe[0])
         if namer.trait_reader:
             namer.trait_reader.compare(probe[0], namer.species[guess])
-    if not (0 <= confidence <= 1 and len(chances) == len(model.species)):
+    if not (0 <= confidence <= 1 and len(chances) == len(namer.species) == len(namer.photo_counts)):
         raise ValueError(confidence)

@@ -1,6 +1,6 @@
 """A model's parts as the description and arrays of a model file, and back. docs/models.md gives the format."""
 
-from dataclasses import asdict, fields
+from dataclasses import asdict, dataclass, fields, replace
 from typing import Any
 
 import numpy as np
@@ -21,6 +21,28 @@ from pestscout.novelty.gate import Gate
 from pestscout.novelty.scorer import Scorer
 from pestscout.semantics.kind_reader import NO_KINDS, KindReader
 from pestscout.semantics.trait_reader import TraitReader
+
+
+@dataclass(frozen=True)
+class PackedExamples:
+    """As they are stored. Only training needs them restored, which takes four or eight times the memory."""
+
+    outline: Examples
+    """With embeddings of no width."""
+    arrays: Arrays
+
+    def restored(self) -> Examples:
+        return replace(self.outline, embeddings=self.embeddings())
+
+    def embeddings(self, count: int | None = None) -> Floats:
+        if (halves := self.arrays.get("halves")) is None:
+            levels = self.arrays["levels"][:count]
+        else:
+            levels = np.dstack([halves[:count] >> 4, halves[:count] & 15]).reshape(-1, 2 * halves.shape[1])
+        embeddings: Floats = levels.astype(self.arrays["step"].dtype)
+        embeddings *= self.arrays["step"]  # In place, so that a stranger's shapes cannot broadcast to gigabytes.
+        embeddings += self.arrays["lowest"]
+        return embeddings
 
 
 def pack(
@@ -57,7 +79,7 @@ def pack(
     return description, {f"{title}/{name}": values for title, part in sections.items() for name, values in part.items()}
 
 
-def unpack(description: dict[str, Any], arrays: Arrays) -> tuple[Encoder, Namer, Detector | None, Examples]:
+def unpack(description: dict[str, Any], arrays: Arrays) -> tuple[Encoder, Namer, Detector | None, PackedExamples]:
     def section(title: str) -> Arrays:
         return {name.partition("/")[2]: values for name, values in arrays.items() if name.startswith(f"{title}/")}
 
@@ -78,16 +100,12 @@ def unpack(description: dict[str, Any], arrays: Arrays) -> tuple[Encoder, Namer,
         KindReader(description["kinds"], **section("kind_reader")) if "kinds" in description else NO_KINDS,
     )
     finder = description["finder"]
-    embeddings = _restored(stored)
-    sentences = _with_tuples(description.get("sentences", {}))
-    return (
-        encoder,
-        namer,
-        finder and DETECTORS[finder["name"]].unpack(finder, section("finder")),
-        Examples(
-            species, len(counts), embeddings, stored["labels"], stored["photos"], 0, stored.get("stages"), sentences
-        ),
+    labels, sentences = stored["labels"], _with_tuples(description.get("sentences", {}))
+    outline = Examples(
+        species, len(counts), np.empty((len(labels), 0)), labels, stored["photos"], 0, stored.get("stages"), sentences
     )
+    detector = finder and DETECTORS[finder["name"]].unpack(finder, section("finder"))
+    return encoder, namer, detector, PackedExamples(outline, stored)
 
 
 def _fields(record: Any) -> Arrays:
@@ -111,12 +129,3 @@ def _quantised(embeddings: Floats, coarse: bool) -> Arrays:
     levels = np.rint((embeddings - lowest) / step).astype(np.uint8)
     stored = {"halves": levels[:, ::2] << 4 | levels[:, 1::2]} if coarse else {"levels": levels}
     return stored | {"lowest": lowest, "step": step}
-
-
-def _restored(stored: Arrays) -> Floats:
-    halves = stored.get("halves")
-    levels = stored["levels"] if halves is None else np.dstack([halves >> 4, halves & 15]).reshape(len(halves), -1)
-    embeddings: Floats = levels.astype(stored["step"].dtype)
-    embeddings *= stored["step"]  # In place, so that a stranger's shapes cannot broadcast to gigabytes.
-    embeddings += stored["lowest"]
-    return embeddings

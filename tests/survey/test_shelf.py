@@ -31,7 +31,7 @@ def edition(model, tmp_path):
 
     def save(changes):
         species = tuple(replace(kind, **changes.get(place, {})) for place, kind in enumerate(model.namer.species))
-        replace(model, examples=replace(model.examples, species=species)).save(tmp_path / "edition")
+        replace(model, kept=replace(model.examples, species=species)).save(tmp_path / "edition")
         return tmp_path / "edition"
 
     return save

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from pestscout.examples import NO_EXAMPLES
 from pestscout.formats.model_file import Arrays
 from pestscout.identification import Identifier
 from pestscout.model import Model
@@ -34,7 +35,9 @@ class Request:
     def packed(self) -> tuple[str, Arrays]:
         """As in a model file, less the examples, which only training reads."""
         model = self.model
-        description, arrays = pack(model.encoder, model.namer, model.finder, model.examples.at_most(0))
+        description, arrays = pack(
+            model.encoder, model.namer, model.finder, NO_EXAMPLES.relabelled(model.namer.species, [])
+        )
         return json.dumps([description, self.whole, self.only, self.crop]), arrays
 
     @classmethod
@@ -47,7 +50,7 @@ class Request:
         digest = hashlib.sha256((code_digest() + text).encode())
         for name, values in sorted(arrays.items()):
             digest.update(repr((name, values.dtype, values.shape)).encode())
-            digest.update(values.tobytes())
+            digest.update(np.ascontiguousarray(values).data)
         return digest.hexdigest()
 
     @cached_property

@@ -50,4 +50,4 @@ def _with_species(model: Model, species: Sequence[Species]) -> Model:
     names = {before.name: after.name for before, after in zip(model.namer.species, species, strict=True)}
     sentences = {names.get(name, name): own for name, own in old.sentences.items()}
     examples = replace(old, species=(*species, *old.species[len(species) :]), sentences=sentences)
-    return replace(model, namer=replace(model.namer, species=tuple(species)), examples=examples)
+    return replace(model, namer=replace(model.namer, species=tuple(species)), kept=examples)
