@@ -28,6 +28,13 @@ def squared_distances(first: Floats, second: Floats) -> Floats:
     return np.asarray(np.square(first).sum(axis=1)[:, None] - 2 * first @ second.T + np.square(second).sum(axis=1))
 
 
+def log_sum_exp(rows: Floats) -> Floats:
+    """Of each row. Many times faster than `np.logaddexp.reduce`, and SciPy is slow to import."""
+    highest = np.nan_to_num(rows.max(axis=1))
+    with np.errstate(divide="ignore"):
+        return np.asarray(np.log(np.exp(rows - highest[:, None]).sum(axis=1)) + highest)
+
+
 def evenly(items: Sequence[Item], most: int) -> Sequence[Item]:
     """Every so many, so that no more than `most` are left."""
     return items[:: -(-len(items) // most) or 1]

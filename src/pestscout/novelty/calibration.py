@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pestscout.arrays import Flags, Floats, Integers
+from pestscout.arrays import Flags, Floats, Integers, log_sum_exp
 
 STRANGER_SHARE = 0.05
 """Confidence is calibrated for a stream in which this share of specimens is of none of the model's species."""
@@ -56,9 +56,9 @@ class Calibration:
         return Verdicts(guesses, confidences, claims >= self.thresholds[from_traits], chances)
 
     def shortlist(self, guess: int, chances: Floats) -> list[int]:
-        likeliest = np.argsort(-chances, kind="stable")[:LONGEST_SHORTLIST].tolist()
-        others = [index for index in likeliest if index != guess and chances[index] >= self.listed[0]]
-        return [guess, *others][:LONGEST_SHORTLIST]
+        likely = np.flatnonzero(chances >= self.listed[0])
+        likeliest = likely[np.argsort(-chances[likely], kind="stable")[:LONGEST_SHORTLIST]].tolist()
+        return [guess, *(index for index in likeliest if index != guess)][:LONGEST_SHORTLIST]
 
     def weigh(self, terms: Floats) -> tuple[Floats, Floats]:
         """Each guess's confidence, and its claim to a name.
@@ -91,13 +91,13 @@ class Calibration:
         # The lead is taken without the gate's say, so confidence falls where the gate and the method disagree.
         guesses = np.where(allowed, logits + shifts, -np.inf).argmax(axis=1)
         among_allowed = np.where(allowed, logits, -np.inf)
-        chances = np.exp(among_allowed - np.logaddexp.reduce(among_allowed, axis=1, keepdims=True))
+        chances = np.exp(among_allowed - log_sum_exp(among_allowed)[:, None])
         if not allowed.all():
             logits[:, ~allowed] += np.log(min(STRANGER_SHARE * allowed.sum() / (~allowed).sum(), 1))
         chosen = np.arange(len(scores)), guesses
         best = logits[chosen]
         logits[chosen] = -np.inf
-        leads = np.minimum(best - np.logaddexp.reduce(logits, axis=1), _WIDEST_LEAD)
+        leads = np.minimum(best - log_sum_exp(logits), _WIDEST_LEAD)
         return guesses, sureness_terms(leads, scores[chosen], evidence[guesses]), chances
 
 
