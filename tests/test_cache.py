@@ -8,12 +8,14 @@ import numpy as np
 import pytest
 
 from pestscout.demo.drawn_guide import DRAWN_SPECIES, write_guide
+from pestscout.detectors import DetectorChoice, head_training
 from pestscout.encoders.encoder import resolve_encoder
 from pestscout.formats.guide_folder import read_guide
 from pestscout.guide import Specimen
 from pestscout.training import cache as cache_module
 from pestscout.training import embedding
-from pestscout.training.cache import Cache
+from pestscout.training.cache import Cache, finder_key
+from pestscout.training.finding import trained_finder
 
 
 @pytest.fixture(scope="module")
@@ -68,3 +70,19 @@ def test_the_oldest_go_when_the_cache_is_full(guide, monkeypatch):
             cache.content(key, lambda: bytes(1000))
     with Cache() as cache:
         assert [key for key in range(10) if cache.content(key, bytes)] == [7, 8, 9]
+
+
+def test_a_finder_is_trained_again_only_for_other_boxes(guide, encoder, monkeypatch):
+    def train(photos):
+        return trained_finder(DetectorChoice.of("dense"), photos, encoder, None, None)
+
+    trainings, real = [], DetectorChoice.train
+    monkeypatch.setattr(DetectorChoice, "train", lambda *arguments: trainings.append(1) or real(*arguments))
+    monkeypatch.setattr(head_training, "_FEWEST_STEPS", 2)
+    monkeypatch.setattr(head_training, "_EPOCHS", 0)
+    boxed = [replace(each, specimens=(Specimen("moth", (5, 5, 90, 90)),)) for each in guide.photos[:4]]
+    first = train(boxed)
+    assert finder_key(train([*boxed, *guide.photos[4:]])) == finder_key(first)
+    assert len(trainings) == 1
+    moved = replace(boxed[0], specimens=(Specimen("moth", (9, 9, 60, 60)),))
+    assert finder_key(train([moved, *boxed[1:]])) != finder_key(first)

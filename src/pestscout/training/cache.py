@@ -24,7 +24,7 @@ logger = logging.getLogger(__name__)
 MOST_BYTES = 10**9
 """Some 70,000 crops with the default encoder. The oldest go first."""
 _WRITES_BETWEEN_TRIMS = 2000
-# Raise it with any change to decoding, cropping, locating or finding that changes their answers.
+# Raise it with any change to decoding, cropping, locating, finding or training a finder that changes their answers.
 _EDITION = 1
 
 

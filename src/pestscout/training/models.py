@@ -22,6 +22,7 @@ from pestscout.training.checks import refuse_unlearnable, warn_of_idle_traits
 from pestscout.training.choices import choose
 from pestscout.training.describing import places_names, with_descriptions_read, with_name_vectors
 from pestscout.training.embedding import BadPhotoHandler, embed_photos, suited_to, warn_of_bad_photo
+from pestscout.training.finding import trained_finder
 from pestscout.training.locating import locating
 from pestscout.training.merging import borrow, has_twin_in_knowledge, merge
 from pestscout.training.sentences import warn_if_wordless, with_guides_sentences
@@ -92,7 +93,7 @@ def train(
         refuse_unlearnable(with_descriptions_read(outline), read, choice)
 
     photos = [photo for guide in read for photo in guide.photos]
-    finder = finding.train(photos, chosen, lender.finder if lender else None, Path(plots) if plots else None)
+    finder = trained_finder(finding, photos, chosen, lender.finder if lender else None, Path(plots) if plots else None)
     if choice.locates:
         chosen = locating(chosen, photos)
     else:
