@@ -1,10 +1,9 @@
-"""Time `identify` on large photos against SAHI-style tiles: python scripts/benchmark_tiles.py MODEL PHOTO...
+"""Small specimens in the large photos of `whitefly`, against SAHI-style tiles.
 
 The baseline is torchvision's RetinaNet R50 in float32 on 640 px tiles that overlap by 20%. Its weights are random,
 which leaves it no boxes to merge and so only flatters it. Both sides are warm, and both decode the photo.
 """
 
-import sys
 import time
 from itertools import product
 from pathlib import Path
@@ -14,6 +13,9 @@ from torchvision.io import ImageReadMode, decode_image
 from torchvision.models.detection import retinanet_resnet50_fpn
 
 import pestscout
+from pestscout.formats.photos import list_photos
+from timing.clock import Cost, command, show
+from timing.inputs import Inputs
 
 _TILE, _OVERLAP = 640, 0.2
 
@@ -33,17 +35,15 @@ def baseline_seconds(photo: Path) -> float:
     return time.perf_counter() - start
 
 
-def main(model_path: str, photos: list[Path]) -> None:
+def measure(inputs: Inputs) -> None:
     """The photos are of one size, so the baseline is timed on the first only."""
-    model, baseline = pestscout.load(model_path), baseline_seconds(photos[0])
-    print(f"baseline: {baseline:.1f} s")
+    guide, path = inputs.data / "whitefly", inputs.scratch / "whitefly.pestscout"
+    show("train", Cost(command("train", guide, "-o", path).seconds))
+    model, photos = pestscout.load(path), list_photos(guide / "images" / "test")
+    show("baseline", Cost(baseline := baseline_seconds(photos[0])))
     model.identify(photos[0])
     for photo in photos:
         start = time.perf_counter()
         count = sum(finding.status != "none" for finding in model.identify(photo))
-        seconds = time.perf_counter() - start
-        print(f"{photo.name:<16}{count:5} specimens {seconds:6.2f} s {baseline / seconds:6.1f}×")
-
-
-if __name__ == "__main__":
-    main(sys.argv[1], [Path(argument) for argument in sys.argv[2:]])
+        cost = Cost(time.perf_counter() - start)
+        show(f"Model.identify, {count} specimens", cost, f"{baseline / cost.seconds:.1f}×")

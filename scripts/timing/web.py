@@ -1,15 +1,9 @@
-"""Time the web app: one photo against the Python API, and every page of a survey with 100,000 findings.
+"""The web app: one photo against the Python API, and every page of a survey with 100,000 findings."""
 
-python scripts/benchmark_web.py PHOTO_FOLDER [--findings N] [--keep SURVEY]
-"""
-
-import argparse
 import datetime
 import json
 import statistics
 import subprocess
-import sys
-import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -20,16 +14,18 @@ import httpx
 import numpy as np
 
 import pestscout
-from pestscout.formats.photos import list_photos
+from pestscout.arrays import evenly
 from pestscout.survey import catalogue
 from pestscout.survey.database import Survey
 from pestscout.survey.importing import Arrival, insert_photo
 from pestscout.survey.lenses import lens_for
 from pestscout.survey.shelf import Shelf
 from pestscout.survey.visits import Placing, visit_for
+from timing.clock import PESTSCOUT, seconds
+from timing.inputs import Inputs
 
 SITES, TRAPS, WEEKS, SPECIES, FINDINGS_A_PHOTO = 40, 3, 26, 60, 5
-TIMED_PHOTOS, REPEATS = 20, 5
+FINDINGS, TIMED_PHOTOS, REPEATS = 100_000, 20, 5
 PAGES = {
     "Photos": ["photos?limit=24", "sites", "crops"],
     "Photos, searched": ["photos?limit=24&search=site+7"],
@@ -50,15 +46,9 @@ PAGES = {
 """What each page asks for as it opens."""
 
 
-def seconds(work: Callable[[], object]) -> float:
-    start = time.perf_counter()
-    work()
-    return time.perf_counter() - start
-
-
 @contextmanager
 def serving(survey: Path) -> Iterator[httpx.Client]:
-    command = [sys.executable, "-m", "pestscout", "serve", str(survey), "--port", "0"]
+    command = [*PESTSCOUT, "serve", str(survey), "--port", "0"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
         try:
             link = next(line.split()[1] for line in process.stdout or () if line.startswith("Open "))
@@ -116,10 +106,10 @@ def time_pages(client: httpx.Client) -> None:
             client.get(path.format(species=commonest)).raise_for_status()
 
     commonest = client.get("report?limit=1").json()["species"][0]["species"]
-    print(f"{'page':34}{'first':>8}{'median':>8}{'best':>8}  ms")
+    print(f"  {'page':34}{'first':>8}{'median':>8}{'best':>8}  ms")
     for page, paths in PAGES.items():
         times = [1000 * seconds(partial(ask, paths)) for _ in range(REPEATS)]
-        print(f"{page:34}{times[0]:8.0f}{statistics.median(times):8.0f}{min(times):8.0f}")
+        print(f"  {page:34}{times[0]:8.0f}{statistics.median(times):8.0f}{min(times):8.0f}")
 
 
 def time_photos(client: httpx.Client, photos: Sequence[Path]) -> None:
@@ -138,24 +128,11 @@ def time_photos(client: httpx.Client, photos: Sequence[Path]) -> None:
     }
     times = np.array([[seconds(partial(way, photo)) for way in ways.values()] for photo in photos])
     for name, own, ratios in zip(ways, times.T, (times / times[:, :1]).T, strict=True):
-        print(f"{name:34}{1000 * np.median(own):8.0f} ms{np.median(ratios):8.2f}× (medians of {len(photos)} photos)")
+        print(f"  {name:34}{1000 * np.median(own):8.0f} ms{np.median(ratios):8.2f}× (medians of {len(photos)} photos)")
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("photos", type=Path)
-    parser.add_argument("--findings", type=int, default=100_000)
-    parser.add_argument("--keep", type=Path, help="keep the invented survey here, and use it again if it is there")
-    options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as folder:
-        survey = options.keep or Path(folder) / "survey.sqlite"
-        if not survey.exists():
-            invent_season(survey, options.findings)
-        with serving(survey) as client:
-            time_pages(client)
-            photos = list_photos(options.photos)
-            time_photos(client, photos[:: max(len(photos) // TIMED_PHOTOS, 1)][:TIMED_PHOTOS])
-
-
-if __name__ == "__main__":
-    main()
+def measure(inputs: Inputs) -> None:
+    invent_season(survey := inputs.scratch / "survey.sqlite", FINDINGS)
+    with serving(survey) as client:
+        time_pages(client)
+        time_photos(client, evenly(inputs.field_photos(), TIMED_PHOTOS))

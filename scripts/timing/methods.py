@@ -1,4 +1,4 @@
-"""Time VSA-WGAN's step and PSA's search against their literal versions, on random data of the papers' sizes."""
+"""VSA-WGAN's step and PSA's search against their literal versions, on random data of the papers' sizes."""
 
 import statistics
 import time
@@ -18,6 +18,7 @@ from pestscout.methods.networks.loop import accelerated
 from pestscout.methods.networks.wgan import Wgan
 from pestscout.methods.sae import Autoencoder
 from pestscout.methods.wgan import VsaWgan
+from timing.inputs import Inputs
 
 
 def random_examples(species: int, photos: int, width: int, traits: int) -> Examples:
@@ -48,9 +49,8 @@ def time_wgan() -> None:
     on_gpu = fast.bench.device == "cuda"
     median_seconds(*steps, turns=5 if on_gpu else 1)
     ours, theirs = median_seconds(*steps, turns=101 if on_gpu else 7)
-    print(
-        f"vsa-wgan step, {fast.bench.device}: {1e3 * ours:.1f} ms, literal {1e3 * theirs:.1f} ms, {theirs / ours:.1f}×"
-    )
+    figures = f"{1e3 * ours:.1f} ms, literal {1e3 * theirs:.1f} ms, {theirs / ours:.1f}×"
+    print(f"  vsa-wgan step, {fast.bench.device}: {figures}")
 
 
 def time_psa() -> None:
@@ -68,9 +68,9 @@ def time_psa() -> None:
 
     ours, generation = median_seconds(search, one_generation, turns=3)
     theirs = generation * settings.generations
-    print(f"psa search: {1e3 * ours:.0f} ms, literal {theirs:.1f} s (a generation × all), {theirs / ours:.0f}×")
+    print(f"  psa search: {1e3 * ours:.0f} ms, literal {theirs:.1f} s (a generation × all), {theirs / ours:.0f}×")
 
 
-if __name__ == "__main__":
+def measure(inputs: Inputs) -> None:
     time_wgan()
     time_psa()
