@@ -17,7 +17,7 @@ from pestscout.encoders.encoder import Encoder
 from pestscout.encoders.locating import LocatingEncoder, patch_recipe
 from pestscout.encoders.specimens import embed_specimens
 from pestscout.errors import PhotoError
-from pestscout.formats.labelled_photos import save_drawing
+from pestscout.formats.drawing import save_drawing
 from pestscout.formats.photos import Photo, PhotoSource, open_photo, turn_for
 from pestscout.judging import BLOCK, Judge, Spotted, Viewed
 from pestscout.progress import track

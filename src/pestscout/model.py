@@ -14,7 +14,7 @@ from pestscout.detectors.detector import Detector
 from pestscout.encoders.encoder import Encoder, resolve_encoder
 from pestscout.errors import ModelError
 from pestscout.examples import Examples
-from pestscout.formats.labelled_photos import DrawingFolder
+from pestscout.formats.drawing import DrawingFolder
 from pestscout.formats.model_file import read_model_file, write_model_file
 from pestscout.formats.photos import Photos, PhotoSource, expand_folders
 from pestscout.guide import Box, Species

@@ -11,7 +11,7 @@ from typing import overload
 import numpy as np
 
 from pestscout.arrays import Integers
-from pestscout.formats.labelled_photos import DrawingFolder
+from pestscout.formats.drawing import DrawingFolder
 from pestscout.formats.photos import PhotoSource, StoredPhoto
 from pestscout.identification import Job, label_of
 

@@ -11,7 +11,7 @@ from pestscout.arrays import Floats
 from pestscout.errors import PhotoError
 from pestscout.evaluation.detection_failures import Kind, Outcome, count_kinds
 from pestscout.evaluation.detection_scores import Case, DetectionScores
-from pestscout.formats.labelled_photos import paste_label, text_label
+from pestscout.formats.drawing import paste_label, text_label
 from pestscout.formats.photos import open_photo
 from pestscout.guide import Box
 

@@ -20,7 +20,7 @@ from pestscout.arrays import Floats, Integers, Item, unit_rows
 from pestscout.evaluation.exhibits import Cloud, Exhibits, VisualErrors
 from pestscout.evaluation.scores import Evaluation
 from pestscout.evaluation.wording import FIGURES, title_of
-from pestscout.formats.labelled_photos import cjk_font_path
+from pestscout.formats.drawing import cjk_font_path
 from pestscout.semantics.traits import centred, trait_table
 
 _SEEN, _UNSEEN = "#2b6cb0", "#dd6b20"

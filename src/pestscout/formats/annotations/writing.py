@@ -18,7 +18,7 @@ from pestscout.formats.annotations.unnamed import UNKNOWN_LABEL
 from pestscout.formats.annotations.voc import voc_text
 from pestscout.formats.annotations.yolo import agreed_class_names, read_class_names, yolo_text
 from pestscout.formats.atomic import replacing
-from pestscout.formats.labelled_photos import finding_box
+from pestscout.formats.drawing import finding_box
 from pestscout.formats.photos import open_photo
 from pestscout.formats.spelling import tidy, tight_key
 from pestscout.guide import Box

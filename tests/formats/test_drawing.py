@@ -4,8 +4,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import ExifTags, Image
 
-from pestscout.formats import labelled_photos
-from pestscout.formats.labelled_photos import DrawingFolder, draw_findings, species_colour
+from pestscout.formats import drawing
+from pestscout.formats.drawing import DrawingFolder, draw_findings, species_colour
 from pestscout.formats.photos import list_photos, open_photo
 from pestscout.results import Finding
 
@@ -26,7 +26,7 @@ def text_pixels(picture):
 
 def save(folder, source):
     path = folder.claim(source)
-    labelled_photos.save_drawing(path, open_photo(source), [found("aphid")])
+    drawing.save_drawing(path, open_photo(source), [found("aphid")])
     return path
 
 
@@ -71,25 +71,25 @@ def test_a_label_is_whole_wherever_its_box_lies(left, top):
 
 
 def test_a_missing_chinese_font_is_reported_once(monkeypatch, caplog):
-    monkeypatch.setattr(labelled_photos, "_CJK_FONTS", ("absent.ttf",))
-    labelled_photos.cjk_font_path.cache_clear()
+    monkeypatch.setattr(drawing, "_CJK_FONTS", ("absent.ttf",))
+    drawing.cjk_font_path.cache_clear()
     drawn([found("aphid")])
     assert not caplog.messages
     drawn([found("稻飞虱"), found("粘虫")])
-    labelled_photos.cjk_font_path.cache_clear()
+    drawing.cjk_font_path.cache_clear()
     assert len(caplog.messages) == 1
     assert "Chinese font" in caplog.text
 
 
 def test_chinese_characters_are_drawn_as_themselves(monkeypatch):
-    if labelled_photos.cjk_font_path() is None:
+    if drawing.cjk_font_path() is None:
         pytest.skip("no Chinese font is installed")
-    monkeypatch.setattr(labelled_photos, "species_colour", lambda _: (255, 255, 255))
+    monkeypatch.setattr(drawing, "species_colour", lambda _: (255, 255, 255))
     assert drawn([found("虫")]) != drawn([found("螟")])  # Missing characters would all be the same empty box.
 
 
 def test_chinese_characters_are_plotted_as_themselves():
-    if labelled_photos.cjk_font_path() is None:
+    if drawing.cjk_font_path() is None:
         pytest.skip("no Chinese font is installed")
     from matplotlib.font_manager import FontProperties
     from matplotlib.textpath import TextPath
