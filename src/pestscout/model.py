@@ -1,6 +1,5 @@
 """A model: what `train` makes, what a model file holds, and what names the specimens in photos."""
 
-import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -15,6 +14,7 @@ from pestscout.encoders.encoder import Encoder, resolve_encoder
 from pestscout.errors import ModelError
 from pestscout.examples import Examples
 from pestscout.formats.drawing import DrawingFolder
+from pestscout.formats.locations import Location
 from pestscout.formats.model_file import read_model_file, write_model_file
 from pestscout.formats.photos import Photos, PhotoSource, expand_folders
 from pestscout.guide import Box, Species
@@ -26,7 +26,6 @@ from pestscout.packing import PackedExamples, pack, unpack
 from pestscout.results import ROLES, Basis, Finding
 
 BUILTIN_PATH = Path(__file__).with_name("builtin.pestscout")
-Location = str | os.PathLike[str]
 _PROBES_EACH = 10
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pestscout.errors import PestscoutError
+from pestscout.formats.locations import Location
 from pestscout.formats.parquet import holds_findings
 from pestscout.formats.results_file import check_results_path, write_results
 from pestscout.formats.storage import Stored, is_uri
@@ -25,7 +26,7 @@ class Destination:
     """The object that the file is sent to once it is whole."""
 
     @classmethod
-    def checked(cls, output: str | os.PathLike[str]) -> "Destination":
+    def checked(cls, output: Location) -> "Destination":
         """Refuses now what could not be written after the work, or should not be."""
         stored = Stored.at(str(output)) if is_uri(output) else None
         if stored is None or stored.is_local:

@@ -15,9 +15,10 @@ from pestscout.batch.journal import kept_journal, scratch_journal
 from pestscout.batch.request import Request
 from pestscout.batch.resuming import JournalledRun
 from pestscout.errors import PestscoutError
+from pestscout.formats.locations import Location
 from pestscout.formats.photos import Photos, PhotoSource, as_sources, expand_folders
 from pestscout.formats.storage import is_uri, list_stored_photos
-from pestscout.model import Location, Model, load
+from pestscout.model import Model, load
 from pestscout.results import Finding, Status
 
 if TYPE_CHECKING:

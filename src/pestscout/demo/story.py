@@ -6,8 +6,8 @@ from pathlib import Path
 
 from pestscout.demo.drawn_guide import DRAWN_SPECIES, write_guide
 from pestscout.errors import PestscoutError
+from pestscout.formats.locations import Location
 from pestscout.guide import Species
-from pestscout.model import Location
 from pestscout.results import Finding
 from pestscout.training.models import train
 

@@ -23,12 +23,12 @@ from pestscout.evaluation.zero_shot import run_fold
 from pestscout.examples import Examples
 from pestscout.formats.benchmarks import read_benchmark
 from pestscout.formats.benchmarks.cub import CUB_LISTS
+from pestscout.formats.locations import Location
 from pestscout.formats.sentences import sentence_files
 from pestscout.guide import Fold, LabelledPhoto, Species
 from pestscout.methods import MethodChoice
 from pestscout.methods.cvl import PAPER_BETA, Cvl
 from pestscout.methods.cvl_settings import CvlSettings
-from pestscout.model import Location
 from pestscout.runtime.workers import one_blas_thread
 from pestscout.training.embedding import BadPhotoHandler
 from pestscout.training.locating import locate_photos

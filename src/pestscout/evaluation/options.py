@@ -12,12 +12,11 @@ from pestscout.detectors import DetectorChoice
 from pestscout.encoders.encoder import Encoder, resolve_encoder
 from pestscout.errors import PestscoutError, look_up
 from pestscout.evaluation.runs import Run
-from pestscout.model import Location
+from pestscout.formats.locations import Location, Locations, as_paths
 from pestscout.settings import Settings, Whole, under
 from pestscout.training.choices import choose
 from pestscout.training.describing import places_names
 from pestscout.training.embedding import BadPhotoHandler, warn_of_bad_photo
-from pestscout.training.models import Locations, as_paths
 from pestscout.training.tuning import TuningSettings
 
 Sweeps = Mapping[str, Sequence[object]]

@@ -23,10 +23,10 @@ from pestscout.evaluation.semantics import Semantics
 from pestscout.formats.benchmarks import read_benchmark
 from pestscout.formats.benchmarks.benchmark import Benchmark
 from pestscout.formats.guide_folder import read_guide
+from pestscout.formats.locations import Location, as_paths
 from pestscout.formats.sentences import SENTENCES_SUFFIX, sentence_files
 from pestscout.guide import Guide
-from pestscout.model import Location, Model, load
-from pestscout.training.models import as_paths
+from pestscout.model import Model, load
 
 logger = logging.getLogger(__name__)
 

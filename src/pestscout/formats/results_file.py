@@ -1,7 +1,6 @@
 """Writing findings as CSV, xlsx, JSON Lines or Parquet, a row at a time."""
 
 import json
-import os
 from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import fields
@@ -10,6 +9,7 @@ from typing import Any
 
 from pestscout.errors import PestscoutError
 from pestscout.formats.atomic import replacing
+from pestscout.formats.locations import Location
 from pestscout.formats.outputs import check_replaceable
 from pestscout.formats.parquet import holds_findings, require_pyarrow, write_parquet
 from pestscout.formats.spreadsheets import Cell, add_sheet, encodable, new_workbook, write_cells, write_csv
@@ -31,7 +31,7 @@ def check_results_path(path: Path) -> None:
         _check_parquet_path(path)
 
 
-def write_results(path: str | os.PathLike[str], findings: Iterable[Finding]) -> None:
+def write_results(path: Location, findings: Iterable[Finding]) -> None:
     """Write the format that the suffix names. An earlier file stays whole until the new one is."""
     path = Path(path)
     check_results_path(path)

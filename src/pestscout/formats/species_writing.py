@@ -1,6 +1,5 @@
 """Writing a species table, blank or filled, for a person to edit and for `train` to read."""
 
-import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -8,6 +7,7 @@ from typing import Protocol
 
 from pestscout.errors import PestscoutError
 from pestscout.formats.atomic import check_writable
+from pestscout.formats.locations import Location
 from pestscout.formats.species_headers import FIXED_COLUMNS, chinese_header
 from pestscout.formats.spreadsheets import Cell, add_sheet, new_workbook, write_cells, write_csv
 from pestscout.guide import Species, mean_traits
@@ -22,9 +22,7 @@ class _HasSpecies(Protocol):
     def species(self) -> Species: ...
 
 
-def write_species(
-    path: str | os.PathLike[str], species: Iterable[Species | _HasSpecies] = (), *, chinese: bool = False
-) -> None:
+def write_species(path: Location, species: Iterable[Species | _HasSpecies] = (), *, chinese: bool = False) -> None:
     """Write a species table with every column. A file that holds anything is never replaced.
 
     Args:

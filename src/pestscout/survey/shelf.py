@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Literal
 
 from pestscout.errors import ModelError
-from pestscout.model import BUILTIN_PATH, Location, Model, load
+from pestscout.formats.locations import Location
+from pestscout.model import BUILTIN_PATH, Model, load
 from pestscout.survey import catalogue
 from pestscout.survey.database import Connection, Survey, one_row
 from pestscout.survey.originals import scratch_folder

@@ -12,7 +12,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from pestscout.errors import PestscoutError
-from pestscout.model import Location
+from pestscout.formats.locations import Location
 from pestscout.progress import on_progress
 from pestscout.runtime.workers import one_blas_thread, stream_count
 from pestscout.survey.checking import Checker

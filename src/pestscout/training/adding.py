@@ -8,6 +8,7 @@ from pathlib import Path
 
 from pestscout.errors import PestscoutError, PhotoError
 from pestscout.examples import Examples
+from pestscout.formats.locations import Locations, as_paths
 from pestscout.formats.photos import expand_folders
 from pestscout.formats.species_table import read_traits
 from pestscout.formats.spelling import suggestion, tidy
@@ -21,7 +22,7 @@ from pestscout.training.checks import refuse_unlearnable, warn_of_idle_traits
 from pestscout.training.describing import with_descriptions_read, with_name_vectors
 from pestscout.training.embedding import BadPhotoHandler, embed_photos, warn_of_bad_photo
 from pestscout.training.merging import borrow, merge
-from pestscout.training.models import Locations, as_paths, fit_model
+from pestscout.training.models import fit_model
 from pestscout.training.sentences import with_sentences
 
 logger = logging.getLogger(__name__)

@@ -1,8 +1,7 @@
 """`train`."""
 
 import logging
-import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,9 +13,10 @@ from pestscout.encoders.encoder import Encoder, resolve_encoder
 from pestscout.errors import PestscoutError
 from pestscout.examples import NO_EXAMPLES, Examples
 from pestscout.formats.guide_folder import read_guide
+from pestscout.formats.locations import Location, Locations, as_paths
 from pestscout.guide import Guide
 from pestscout.methods import MethodChoice
-from pestscout.model import Location, Model, load
+from pestscout.model import Model, load
 from pestscout.naming import Namer
 from pestscout.training.checks import refuse_unlearnable, warn_of_idle_traits
 from pestscout.training.choices import choose
@@ -29,13 +29,8 @@ from pestscout.training.sentences import warn_if_wordless, with_guides_sentences
 
 logger = logging.getLogger(__name__)
 
-Locations = Location | Iterable[Location]
 EXAMPLES_KEPT = 100
 """A model keeps this many embeddings of each species, for `add` to refit on."""
-
-
-def as_paths(locations: Locations) -> list[Path]:
-    return [Path(locations)] if isinstance(locations, str | os.PathLike) else list(map(Path, locations))
 
 
 def train(

@@ -14,7 +14,7 @@ import platformdirs
 import uvicorn
 
 from pestscout.errors import PestscoutError
-from pestscout.model import Location
+from pestscout.formats.locations import Location
 from pestscout.survey.station import open_station
 from pestscout.survey.teaching import add_guide_examples
 from pestscout.web.app import create_app

@@ -13,8 +13,8 @@ from pestscout.evaluation.detection_sheet import worst_cases_sheet
 from pestscout.evaluation.scores import Evaluation
 from pestscout.evaluation.wording import figure_table, title_of
 from pestscout.formats.atomic import replacing
+from pestscout.formats.locations import Location
 from pestscout.formats.outputs import check_replaceable
-from pestscout.model import Location
 
 
 def check_report_path(path: Location) -> None:

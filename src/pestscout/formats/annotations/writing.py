@@ -19,6 +19,7 @@ from pestscout.formats.annotations.voc import voc_text
 from pestscout.formats.annotations.yolo import agreed_class_names, read_class_names, yolo_text
 from pestscout.formats.atomic import replacing
 from pestscout.formats.drawing import finding_box
+from pestscout.formats.locations import Location
 from pestscout.formats.photos import open_photo
 from pestscout.formats.spelling import tidy, tight_key
 from pestscout.guide import Box
@@ -26,7 +27,6 @@ from pestscout.results import Finding
 
 logger = logging.getLogger(__name__)
 
-Location = str | os.PathLike[str]
 
 _PHOTO_FOLDERS, _LABEL_FOLDERS = ("images", "jpegimages"), ("labels", "annotations")
 

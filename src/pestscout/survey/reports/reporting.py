@@ -13,9 +13,10 @@ from pydantic import BaseModel, ValidationError
 
 from pestscout.formats.annotations.writing import check_annotations_folder
 from pestscout.formats.atomic import check_writable
+from pestscout.formats.locations import Location, Locations, as_paths
 from pestscout.formats.outputs import check_replaceable
 from pestscout.formats.tables import TABLE_SUFFIXES
-from pestscout.model import Location, load
+from pestscout.model import load
 from pestscout.survey import catalogue
 from pestscout.survey.database import Survey, is_database
 from pestscout.survey.inputs import Measure
@@ -31,7 +32,6 @@ from pestscout.survey.results_importing import import_results
 from pestscout.survey.results_reading import holds_results
 from pestscout.survey.sheet import read_sheet
 from pestscout.survey.wording import Language, SurveyError
-from pestscout.training.models import Locations, as_paths
 
 logger = logging.getLogger(__name__)
 
