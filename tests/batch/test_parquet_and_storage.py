@@ -43,6 +43,28 @@ def test_parquet_has_the_rows_of_json_lines_and_is_read_back():
     assert Path("counts.csv").read_text(encoding="utf-8-sig").count("\n") > 1
 
 
+def retyped(table, names, change):
+    return pa.table({name: change(table[name]) if name in names else table[name] for name in table.column_names})
+
+
+@pytest.mark.parametrize(
+    "saved_again",
+    [
+        lambda table: table.select(table.column_names[::-1]),
+        lambda table: table.drop_columns(["basis", "role", "shortlist"]),
+        lambda table: retyped(table, ["photo", "status", "species"], pa.ChunkedArray.dictionary_encode),
+        lambda table: retyped(table, ["photo", "status", "species"], lambda cells: cells.cast(pa.large_string())),
+        lambda table: retyped(table, ["xmax"], lambda cells: cells.cast(pa.decimal128(22, 3))),
+        lambda table: retyped(table, ["xmax"], lambda _: pa.array([9.125, float("nan")])),
+    ],
+)
+def test_parquet_that_was_saved_again_gives_the_same_rows(saved_again):
+    findings = [Finding("a.jpg", "named", "aphid", "aphid", 0.9, None, 0, 0, 9, 9), Finding("b.jpg", "none")]
+    pestscout.write_results("out.parquet", findings)
+    pq.write_table(saved_again(pq.read_table("out.parquet")), "again.parquet")
+    assert list(read_results(Path("again.parquet"))) == findings
+
+
 @pytest.mark.parametrize("findings", [[], [Finding("\udcb5.jpg", "none")]])
 def test_the_schema_does_not_depend_on_the_rows(findings):
     pestscout.write_results("out.parquet", findings)

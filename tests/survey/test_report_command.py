@@ -7,11 +7,14 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
+import xlsxwriter
 from PIL import ExifTags, Image
 
 import pestscout
 from pestscout.cli import run
+from pestscout.formats import table_size
 from pestscout.formats.guide_folder import read_guide
+from pestscout.formats.results_file import COLUMNS
 from pestscout.survey.database import Survey
 from pestscout.survey.exif import camera_placing
 from pestscout.survey.reports.reporting import report
@@ -79,6 +82,31 @@ def test_a_report_replaces_an_earlier_one_in_either_language(findings):
     pestscout.write_results("results.csv", findings)
     for language in ("en", "zh", "en"):
         report("results.csv", ["r.xlsx", "r.html", "r.zip", "r.csv"], model="m", language=language)
+
+
+@pytest.mark.parametrize("form", ["csv", "utf-16", "xlsx", "xlsx from Excel"])
+@pytest.mark.parametrize("fault", ["a wrong cell", "too many rows"])
+def test_results_that_cannot_be_read_are_not_replaced_either(findings, monkeypatch, form, fault):
+    pestscout.write_results("other.jsonl", findings)
+    rows = [COLUMNS, *[("a.jpg", "nmed" if fault == "a wrong cell" else "none")] * 3]
+    if "xlsx" in form:
+        with xlsxwriter.Workbook(kept := Path("kept.xlsx"), {"constant_memory": form == "xlsx"}) as book:
+            sheet = book.add_worksheet()
+            for number, row in enumerate(rows):
+                sheet.write_row(number, 0, row)
+    else:
+        (kept := Path("kept.csv")).write_text("\n".join(map(";".join, rows)), "utf-8" if form == "csv" else form)
+    if fault == "too many rows":
+        monkeypatch.setattr(table_size, "MAX_ROWS", 1)
+    with pytest.raises(pestscout.PestscoutError, match="a results file, so it is not replaced"):
+        report("other.jsonl", kept, model="m")
+
+
+def test_a_report_past_the_limits_of_a_table_is_still_replaced(findings, monkeypatch):
+    pestscout.write_results("results.csv", findings)
+    monkeypatch.setattr(table_size, "MAX_ROWS", 0)
+    for _ in range(2):
+        report("results.csv", ["r.xlsx", "r.csv"], model="m")
 
 
 def test_results_that_excel_saved_again_give_the_same_report(findings):

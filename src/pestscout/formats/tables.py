@@ -16,13 +16,14 @@ from pestscout.formats.spelling import tidy
 from pestscout.formats.spreadsheets import FORMULA_STARTS
 from pestscout.formats.table_size import check_table_size
 from pestscout.formats.text_files import read_text
-from pestscout.formats.workbooks import Grid, read_sheets
+from pestscout.formats.workbooks import Grid, opening_xml, read_sheets
 
 logger = logging.getLogger(__name__)
 
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
 TABLE_SUFFIXES = (*WORKBOOK_SUFFIXES, ".csv", ".tsv", ".txt")
 HEADER_WITHIN_ROWS = 30
+_OPENING_BYTES = 8192
 _SEPARATORS = ",;\t|，；"
 
 Row = tuple[int, list[str]]
@@ -72,6 +73,15 @@ def read_table(path: Path, header_score: Callable[[str], int], *, header_only: b
         rows.append((number, cells[: len(header)] + [""] * (len(header) - len(cells))))
         check_table_size(path, len(rows), len(header))
     return Table(path, header_row, header, rows)
+
+
+def opening_words(path: Path) -> set[str]:
+    """The ASCII words at the start of a text or xlsx table, in lower case, even where it cannot be read."""
+    with path.open("rb") as file:
+        start = file.read(_OPENING_BYTES)
+    if start.startswith(b"PK"):
+        start = re.sub(rb"<[^<>]*>?", b" ", opening_xml(path, _OPENING_BYTES))
+    return set(re.findall(r"\w+", start.replace(b"\0", b"").decode("ascii", "replace").lower()))  # NULs: UTF-16.
 
 
 class _QuoteError(GuideError):

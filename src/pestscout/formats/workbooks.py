@@ -14,6 +14,7 @@ from pestscout.formats.text_files import read_bytes
 
 MAX_UNPACKED_MEGABYTES = 50
 _ODS_CELLS = "content.xml"
+_XLSX_OPENINGS = ("xl/worksheets/sheet1.xml", "xl/sharedStrings.xml")
 # A BOOLERR or FORMULA record that holds an error other than #N/A.
 _XLS_FAULT = rb"(?s)\x05\x02\x08\x00.{6}[\x00-\x24]\x01|\x06\x00.{8}\x02\x00[\x00-\x24]\x00{3}\xff\xff"
 Grid = Sequence[Sequence[object]]
@@ -30,6 +31,15 @@ def read_sheets(path: Path) -> list[Grid]:
         raise
     except BaseException as error:  # Calamine panics on some damage, and a panic is no Exception.
         raise GuideError(path, f"this is not a readable workbook ({error}); save it again as .xlsx") from error
+
+
+def opening_xml(path: Path, size: int) -> bytes:
+    """So many bytes of each part of an xlsx file in which its first header may be spelt. Empty if it is damaged."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return b"".join(archive.open(name).read(size) for name in archive.namelist() if name in _XLSX_OPENINGS)
+    except Exception:  # What zipfile raises depends on where the damage lies.
+        return b""
 
 
 def _grids(path: Path, content: bytes) -> list[Grid]:

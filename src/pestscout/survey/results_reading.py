@@ -8,10 +8,10 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, get_args
 
-from pestscout.errors import PestscoutError
+from pestscout.errors import GuideError
 from pestscout.formats.parquet import read_parquet
 from pestscout.formats.results_file import COLUMNS
-from pestscout.formats.tables import read_table
+from pestscout.formats.tables import opening_words, read_table
 from pestscout.guide import name_key
 from pestscout.results import ROLES, Finding, Status
 from pestscout.survey.cells import is_blank, read_number
@@ -33,18 +33,19 @@ def read_results(path: Path) -> Iterator[Finding]:
         for number, row in reader(path):
             if not row.keys() >= _NEEDED:
                 raise SurveyError("results_headers", path=path)
-            cells = {key: str(value) for key, value in row.items() if value is not None}
-            if cells.get("status") or cells.get("photo", "").strip().casefold() not in ("", "total", "合计"):
+            cells = {key: value for key, value in row.items() if value is not None}
+            if cells.get("status") or str(cells.get("photo", "")).strip().casefold() not in ("", "total", "合计"):
                 yield _finding(path, number, cells)
     except (UnicodeDecodeError, csv.Error):
         raise SurveyError("table_encoding", path=path) from None
 
 
 def holds_results(path: Path) -> bool:
+    """By the header alone: results with a wrong cell, or too many to read, are results all the same."""
     try:
-        return any(read_results(path))
-    except PestscoutError:
-        return False
+        return _NEEDED.issubset(map(_column, read_table(path, _is_column, header_only=True).header))
+    except GuideError:
+        return opening_words(path) >= _NEEDED
 
 
 def _json_lines(path: Path) -> _Rows:
@@ -71,7 +72,7 @@ def _own_csv(path: Path) -> _Rows:
 
 
 def _any_table(path: Path) -> _Rows:
-    table = read_table(path, lambda header: _column(header) in COLUMNS)
+    table = read_table(path, _is_column)
     columns = list(map(_column, table.header))
     if not _NEEDED.issubset(columns):
         raise SurveyError("results_headers", path=path)
@@ -82,12 +83,16 @@ def _column(header: str) -> str:
     return name_key(header).replace(" ", "_")
 
 
-def _finding(path: Path, number: int, cells: Mapping[str, str]) -> Finding:
+def _is_column(header: str) -> bool:
+    return _column(header) in COLUMNS
+
+
+def _finding(path: Path, number: int, cells: Mapping[str, Any]) -> Finding:
     def refusal(column: str, cause: SurveyError) -> SurveyError:
         return SurveyError("at_cell", path=path, row=number, column=column, cause=cause)
 
     def text(column: str) -> str:
-        return re.sub(r"^'(?=[=+\-@\t\r])", "", cells.get(column, ""))  # It kept Excel from running the cell.
+        return re.sub(r"^'(?=[=+\-@\t\r])", "", str(cells.get(column, "")))  # It kept Excel from running the cell.
 
     def name(column: str) -> str | None:
         return None if is_blank(cell := one_line(text(column))) else cell
@@ -95,8 +100,9 @@ def _finding(path: Path, number: int, cells: Mapping[str, str]) -> Finding:
     def amount(column: str) -> float | None:
         if (cell := name(column)) is None:
             return None
+        may_be_thousands = column in _EDGES and isinstance(cells[column], str)  # Parquet and JSON have true numbers.
         try:
-            return read_number(cell.rstrip("%"), may_be_thousands=column in _EDGES) / (100 if "%" in cell else 1)
+            return read_number(cell.rstrip("%"), may_be_thousands=may_be_thousands) / (100 if "%" in cell else 1)
         except SurveyError as error:
             raise refusal(column, error) from None
 
