@@ -1,12 +1,10 @@
 """A conditional variational autoencoder as the generator (Mishra et al. 2018)."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated, ClassVar
-
-from annotated_types import Ge, Lt
+from typing import TYPE_CHECKING, ClassVar
 
 from pestscout.methods.generative import Generative, GenerativeSettings
-from pestscout.methods.options import AS_PUBLISHED
+from pestscout.methods.options import AS_PUBLISHED, BelowOne
 from pestscout.settings import Weight
 
 if TYPE_CHECKING:
@@ -15,7 +13,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, kw_only=True)
 class CvaeSettings(GenerativeSettings):
-    dropout: Annotated[float, Ge(0), Lt(1)] = 0.3
+    dropout: BelowOne = 0.3
     divergence_weight: Weight = 1.0
 
 

@@ -14,14 +14,13 @@ from pestscout.arrays import Flags, Floats, Integers, Pixels, half_rounded
 from pestscout.examples import Examples
 from pestscout.methods.cvl_settings import MOST_CHARACTERS, CvlSettings
 from pestscout.methods.language_stream import fit_language, likeness, mean_view
-from pestscout.methods.lessons import Lessons, Space
+from pestscout.methods.lessons import Lessons, Space, is_for_validation
 from pestscout.methods.minimising import minimise
 from pestscout.semantics.sentences import sentences_of
 
 PAPER_BETA = 3.0
 BETAS = (0.125, 0.25, 0.5, 1.0, 2.0, PAPER_BETA, 5.0, 8.0)
 _SHARPNESSES = np.geomspace(0.25, 8, 16)
-_HELD_OUT_ONE_IN = 5
 _SENTENCES_SHOWN = 3
 
 
@@ -85,7 +84,7 @@ class Cvl(Space):
         if settings.beta != "validation":
             return settings
         as_published = replace(settings, beta=PAPER_BETA)
-        held_out = examples.photo_ranks < examples.photo_counts[examples.labels] // _HELD_OUT_ONE_IN
+        held_out = is_for_validation(examples)
         if not held_out.any():
             return as_published
         seen = np.flatnonzero(examples.photo_counts)

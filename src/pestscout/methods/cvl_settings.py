@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from annotated_types import Ge, Le
 
 from pestscout.errors import PestscoutError
-from pestscout.methods.options import MOST_ROUNDS, MethodSettings, TrainingSettings
+from pestscout.methods.options import MethodSettings, Rounds, TrainingSettings
 from pestscout.settings import Count, Positive, Size, Weight
 
 CHARACTERS = "characters"
@@ -38,7 +38,7 @@ class CvlSettings(TrainingSettings, MethodSettings):
     batch: Size = 40
     rate: Positive = 3e-3
     steps: Count = 2000
-    rounds: Annotated[int, Ge(1), Le(MOST_ROUNDS)] = 1
+    rounds: Rounds = 1
 
     def __post_init__(self) -> None:
         if self.gate.reads_maps:

@@ -1,15 +1,13 @@
 """Methods that generate features for species without photos, and then train an ordinary classifier."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated, Literal, Self
-
-from annotated_types import Ge, Le, Lt
+from typing import TYPE_CHECKING, Literal, Self
 
 from pestscout.arrays import Floats, Integers
 from pestscout.examples import Examples
 from pestscout.methods.dense import apply, leaky
 from pestscout.methods.lessons import Space
-from pestscout.methods.options import MOST_ROUNDS, NetworkSettings
+from pestscout.methods.options import BelowOne, NetworkSettings, Rounds
 from pestscout.settings import Count, Positive, Size, Whole
 
 if TYPE_CHECKING:
@@ -18,8 +16,8 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, kw_only=True)
 class GeneratorSettings(NetworkSettings):
-    rounds: Annotated[int, Ge(1), Le(MOST_ROUNDS)] = 3
-    momentum: Annotated[float, Ge(0), Lt(1)] = 0.5
+    rounds: Rounds = 3
+    momentum: BelowOne = 0.5
     noise: Whole = 32
     """How wide the generator's noise is; 0 makes it as wide as the class vectors."""
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from pestscout.arrays import Floats, Integers, half_rounded, unit_rows
+from pestscout.arrays import Flags, Floats, Integers, half_rounded, unit_rows
 from pestscout.examples import Examples
 from pestscout.methods.options import SpaceSettings
 from pestscout.methods.whitening import fit_whitening, whiten
@@ -14,6 +14,7 @@ from pestscout.semantics.traits import learnable_table
 
 # Species' means span one dimension each. The spare ones hold what sets a stranger apart.
 _SPARE_WIDTH, _MOST_WIDTH = 16, 256
+HELD_OUT_ONE_IN = 5
 
 
 @dataclass(frozen=True)
@@ -65,6 +66,11 @@ class Lessons:
     @property
     def counts(self) -> Integers:
         return np.bincount(self.classes)
+
+
+def is_for_validation(examples: Examples) -> Flags:
+    """For each specimen: whether it is in the share of its species' photos that settings are chosen on."""
+    return np.asarray(examples.photo_ranks < examples.photo_counts[examples.labels] // HELD_OUT_ONE_IN)
 
 
 def class_means(rows: Floats, classes: Integers) -> Floats:

@@ -10,6 +10,8 @@ from pestscout.errors import PestscoutError
 from pestscout.settings import Count, Positive, Settings, Share, Size, Weight, Whole
 
 MOST_ROUNDS = 5
+Rounds = Annotated[int, Ge(1), Le(MOST_ROUNDS)]
+BelowOne = Annotated[float, Ge(0), Lt(1)]
 # In hidden units times rows. Below this, cores do more on a network each than on one together.
 _LARGE_LAYER = 2**19
 
@@ -26,7 +28,7 @@ class TrainingSettings(SpaceSettings):
     hidden: Size = 256
     batch: Size = 128
     rate: Positive = 1e-3
-    momentum: Annotated[float, Ge(0), Lt(1)] = 0.9
+    momentum: BelowOne = 0.9
     decay: Weight = 0.0
     steps: Count = 500
     epochs: Whole = 0
@@ -62,7 +64,7 @@ class GateSettings(TrainingSettings):
     """Added to the latents in training, in their own spreads, so that the decoder makes only what it has seen."""
     rate: Positive = 3e-3
     steps: Count = 1000
-    momentum: Annotated[float, Ge(0), Lt(1)] = 0.5
+    momentum: BelowOne = 0.5
 
     def __post_init__(self) -> None:
         if not (self.discriminator or self.second_encoder):
@@ -78,7 +80,7 @@ class MethodSettings(Settings):
     seed: Annotated[int, Ge(0), Lt(2**32)] = 0
     balance: bool = True
     """Put species with and without photos on one scale, on validation species. The papers take the top score."""
-    rounds: Annotated[int, Ge(1), Le(MOST_ROUNDS)] = MOST_ROUNDS
+    rounds: Rounds = MOST_ROUNDS
     """Of rehearsal. Each fits the method once more."""
     least_named: Share = 0.85
     """However alike strangers look, this share of the specimens of the model's own species gets a name."""

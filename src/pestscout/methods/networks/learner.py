@@ -13,13 +13,12 @@ from torch import Tensor
 from pestscout.arrays import Flags, Floats, Integers
 from pestscout.errors import PestscoutError
 from pestscout.examples import Examples
-from pestscout.methods.lessons import Lessons
+from pestscout.methods.lessons import HELD_OUT_ONE_IN, Lessons, is_for_validation
 from pestscout.methods.networks.bench import Bench
 from pestscout.methods.networks.loop import machine_share, pauses, train
 from pestscout.methods.options import NetworkSettings
 from pestscout.semantics.traits import is_described
 
-_HELD_OUT_ONE_IN = 5
 _MOST_PROBES_EACH, _COLLAPSE_PROBES = 20, 64
 # A few species give a noisy figure. Within this of the best, the longer training is kept.
 _NOISE = 0.02
@@ -62,8 +61,8 @@ class Learner(ABC):
         """Train without a fifth of the species and a fifth of the others' photos, until they stop gaining."""
         steps, counts, labels = settings.steps_for(len(examples.labels)), examples.photo_counts, examples.labels
         able = np.random.default_rng(settings.seed).permutation(np.flatnonzero(is_described(examples) & (counts > 0)))
-        hidden = np.isin(np.arange(len(counts)), able[: len(able) // _HELD_OUT_ONE_IN])
-        held_out = hidden[labels] | (examples.photo_ranks < counts[labels] // _HELD_OUT_ONE_IN)
+        hidden = np.isin(np.arange(len(counts)), able[: len(able) // HELD_OUT_ONE_IN])
+        held_out = hidden[labels] | is_for_validation(examples)
         if not hidden.any():
             return steps
         lessons, probes = Lessons.of(examples.rows(~held_out), settings), examples.rows(held_out)
