@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from pestscout import boxes
-from pestscout.cli.detection_tables import failure_tables
+from pestscout.cli.evaluation_tables import failure_tables
 from pestscout.detectors.detector import Found
 from pestscout.detectors.matching import average_precision
 from pestscout.encoders import specimens

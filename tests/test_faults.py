@@ -27,14 +27,14 @@ resource = pytest.importorskip("resource", reason="signals and file size limits 
 SEEN = DRAWN_SPECIES[5].name
 # Runs the command line, and halts with the first photo's rows written until it is signalled or its input ends.
 HALTING = """
-import sys, pestscout.cli, pestscout.cli.tables as tables
-add = tables.Tally.add
+import sys, pestscout.cli, pestscout.cli.tally as tally
+add = tally.Tally.add
 def halt(self, findings):
     if self.statuses:
         print(flush=True)
         sys.stdin.read()
     return add(self, findings)
-tables.Tally.add = halt
+tally.Tally.add = halt
 pestscout.cli.main()
 """
 

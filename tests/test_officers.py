@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import pestscout
-from pestscout.cli.tables import Tally
+from pestscout.cli.tally import Tally
 from pestscout.guide import Species
 from pestscout.naming import Namer
 from pestscout.narrowing import allowed_species, known_crops

@@ -1,3 +1,4 @@
+import operator
 import os
 import shutil
 import signal
@@ -6,6 +7,7 @@ import sys
 import tempfile
 import tracemalloc
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -21,15 +23,14 @@ from pestscout.cli import run
 from pestscout.demo.drawn_guide import DRAWN_SPECIES
 from pestscout.formats.model_file import read_model_file, write_model_file
 from pestscout.results import Finding
-from pestscout.runtime.openvino_backend import CompiledNetwork
 
 JOURNAL = Path(".out.csv.pestscout-journal")
 NAMES = [f"{number:02}.jpg" for number in range(12)]
 # Runs the command line, and halts after five photos until it is killed.
 HALTING = """
-import sys, pestscout.cli, pestscout.cli.tables as tables
+import sys, pestscout.cli, pestscout.cli.tally as tally
 steps = iter(range(5, 0, -1))
-tables.Tally.add = lambda self, rows: next(steps) == 1 and (print(flush=True), sys.stdin.read())
+tally.Tally.add = lambda self, rows: next(steps) == 1 and (print(flush=True), sys.stdin.read())
 pestscout.cli.main()
 """
 
@@ -111,7 +112,7 @@ def test_rows_that_were_made_another_way_are_not_used(change, stop_after, identi
     elif change == "code":
         monkeypatch.setattr(request, "code_digest", lambda: "another")
     elif change == "precision":
-        monkeypatch.setattr(CompiledNetwork, "precision", "another")
+        monkeypatch.setattr(request, "load_network", lambda _: SimpleNamespace(precision="another"))
     options = {
         "whole": ["--whole"],
         "only": ["--only", DRAWN_SPECIES[0].name],
@@ -120,6 +121,18 @@ def test_rows_that_were_made_another_way_are_not_used(change, stop_after, identi
     }
     assert (identify(*options.get(change, ())), identified) == (0, NAMES)
     assert "Starting over" in capsys.readouterr().err
+
+
+def test_the_finders_precision_counts_only_where_it_finds(monkeypatch):
+    def back_ends(precision):
+        def load_network(recipe):
+            return SimpleNamespace(precision=precision if recipe in model.finder.recipes else "int8")
+
+        monkeypatch.setattr(request, "load_network", load_network)
+        return [request.Request(model, whole).back_end for whole in (False, True)]
+
+    model = pestscout.load()
+    assert list(map(operator.eq, back_ends("int8"), back_ends("f32"))) == [False, True]
 
 
 def test_a_model_is_known_by_its_content_and_a_slip_in_between_costs_nothing(stop_after, identified):

@@ -85,7 +85,8 @@ def identify_batch(
                 yield from rows
             if writer:
                 # Last, and closed only when whole: what a killed run leaves would count as a person's, and be kept.
-                deque(map(writer.add, run), maxlen=0)
+                for rows in run:
+                    writer.add(rows)
                 writer.__exit__()
 
         if destination:

@@ -7,8 +7,8 @@ from typing import Annotated
 from cyclopts import Parameter
 
 import pestscout
-from pestscout.cli import tables
 from pestscout.cli.parameters import SOME_PHOTOS_FAILED, ModelOption, Several, distrusting
+from pestscout.cli.tally import Tally
 from pestscout.errors import PestscoutError
 
 
@@ -45,7 +45,7 @@ def identify(
     if annotations is None and annotation_format != "voc":
         raise PestscoutError("--format is that of --annotations; the results' format follows the name given to -o")
     with distrusting(model):
-        tally = tables.Tally()
+        tally = Tally()
         # Ray prints news, such as that of a lost worker, where only the answer belongs.
         with redirect_stdout(sys.stderr if ray else sys.stdout):
             statuses = pestscout.identify_batch(

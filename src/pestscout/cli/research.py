@@ -8,6 +8,7 @@ from cyclopts import Parameter
 
 import pestscout
 from pestscout.cli import tables
+from pestscout.cli.evaluation_tables import show_ablations, show_evaluations
 from pestscout.cli.parameters import BadPhotos, JsonFlag, ModelOption, SetOption, Several, assignments
 from pestscout.defaults import DEFAULT_DETECTOR, DEFAULT_METHOD, Preset, Protocol
 from pestscout.errors import PestscoutError, look_up
@@ -111,7 +112,7 @@ def evaluate(
         if as_json:
             print(json.dumps(result.as_dict()))
         else:
-            tables.show_ablations(result)
+            show_ablations(result)
         return bad_photos.status
     if len(names) == 1 and not sweeps:
         runs = [pestscout.evaluate(data, model=model, method=names[0], **options)]
@@ -123,7 +124,7 @@ def evaluate(
         records = [run.as_dict() for run in runs]
         print(json.dumps({"runs": records} if len(names) > 1 or sweeps else records[0]))
     else:
-        tables.show_evaluations(runs)
+        show_evaluations(runs)
     if report:
         pestscout.write_report(report, runs)
     return bad_photos.status

@@ -19,8 +19,6 @@ if TYPE_CHECKING:
     from pestscout.survey.reports.summary import Report
     from pestscout.survey.wording import Language
 
-_ROWS_SHOWN = 40
-
 
 def serve(
     survey: Path | None = None,
@@ -165,8 +163,8 @@ def _show(made: "Report", language: "Language") -> None:
 
     if made.species:
         tables.show_filled(words("species", "role", "count", "confirmed_count", *RATES), [*map(totals, made.species)])
-    is_short = len(made.rows) <= _ROWS_SHOWN
-    if rows := made.rows if is_short else (made.flags or made.rows)[:_ROWS_SHOWN]:
+    is_short = len(made.rows) <= tables.ROWS_SHOWN
+    if rows := made.rows if is_short else (made.flags or made.rows)[: tables.ROWS_SHOWN]:
         tables.show_filled(
             words("site", "trap", "date", "species", "count", *RATES, "state", "flags"), [*map(cells, rows)]
         )

@@ -175,12 +175,11 @@ class AnnotationWriter:
         for warning, photos in self._warnings.items():
             logger.warning("%s (%d, such as %s)", warning, len(photos), photos[0])
 
-    def add(self, findings: Sequence[Finding]) -> Sequence[Finding]:
-        """Write one photo's, and hand them on."""
+    def add(self, findings: Sequence[Finding]) -> None:
+        """Write one photo's."""
         # An empty annotation for an unreadable photo would say that it is free of pests.
         if all(finding.status != "error" for finding in findings) and (warning := self._write(findings)):
             self._warnings[warning].append(findings[0].photo)
-        return findings
 
     def _write(self, findings: Sequence[Finding]) -> str | None:
         """What to warn of, if anything."""
