@@ -2,13 +2,14 @@
 
 import hashlib
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from pestscout.detectors.finder import Finder
 from pestscout.examples import NO_EXAMPLES
 from pestscout.formats.model_file import Arrays
 from pestscout.identification import Identifier
@@ -55,12 +56,15 @@ class Request:
 
     @cached_property
     def back_end(self) -> str:
-        """What this machine adds: its precision, its processor's instructions, and the libraries that compute."""
+        """What this machine adds: each network's precision, its processor's instructions, and the libraries."""
         from importlib.metadata import version
 
-        precision = load_network(self.identifier.encoder.recipe()).precision
+        encoder, finder = self.identifier.encoder, self.identifier.finder
+        recipes = [replace(encoder, side=side).recipe() for side in (encoder.side, encoder.small_side) if side]
+        recipes += finder.recipes if isinstance(finder, Finder) else []  # The published detectors keep to float32.
+        precisions = [load_network(recipe).precision for recipe in recipes]
         build: Any = np.show_config(mode="dicts")
-        parts = precision, build["SIMD Extensions"], list(map(version, _LIBRARIES))
+        parts = precisions, build["SIMD Extensions"], list(map(version, _LIBRARIES))
         return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
 
 

@@ -17,7 +17,7 @@ from pestscout.detectors.sheets import check_sightings
 from pestscout.encoders.encoder import Encoder
 from pestscout.formats.model_file import Arrays
 from pestscout.formats.photos import Photo
-from pestscout.runtime.network import load_network
+from pestscout.runtime.network import Recipe, load_network
 from pestscout.settings import Settings
 
 logger = logging.getLogger(__name__)
@@ -49,10 +49,13 @@ class Finder:
 
     species: ClassVar[tuple[str, ...]] = ()
 
+    @property
+    def recipes(self) -> list[Recipe]:
+        return [part.recipe for part in (self.head, self.general_scout, self.own_scout) if part]
+
     def prepare(self) -> None:
-        for part in (self.head, self.general_scout, self.own_scout):
-            if part:
-                load_network(part.recipe)
+        for recipe in self.recipes:
+            load_network(recipe)
 
     def located(self, encoder: Encoder) -> "Finder":
         return replace(self, head=self.head and replace(self.head, encoder=self.head.encoder.located(encoder)))
