@@ -1,4 +1,4 @@
-"""The head: a small dense network on the frozen encoder. It knows an insect from a spot, but sees only 336 px."""
+"""The head: a small dense network on the frozen encoder. It knows an insect from a spot, but sees little detail."""
 
 import math
 from collections.abc import Mapping
