@@ -2,17 +2,20 @@
 
 import os
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from itertools import starmap, zip_longest
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
 from pestscout import boxes
-from pestscout.arrays import Floats
+from pestscout.arrays import Floats, Pixels
 from pestscout.detectors.detector import Detector, Found
 from pestscout.detectors.finder import Finder
+from pestscout.encoders.crops import crop_specimens
 from pestscout.encoders.encoder import Encoder
 from pestscout.encoders.locating import LocatingEncoder, patch_recipe
 from pestscout.encoders.specimens import embed_specimens
@@ -112,13 +115,28 @@ class Identifier:
     def _rows(self, jobs: Sequence[Job]) -> Iterator[list[Finding]]:
         if jobs and jobs[0].drawing:  # Named at once, while the pixels are at hand.
             return map_in_order(lambda job: [each.finding for each in self.examine(job)], jobs, "Identifying")
-        return self._judged(map_in_order(self._view, jobs, "Identifying"))
+        if lender.get() and not (self.finder or self.encoder.small_side or isinstance(self.encoder, LocatingEncoder)):
+            return self._judged(self._view_together(jobs))
+        return self._judged(map_in_order(lambda job: self._view(job, self._spot), jobs, "Identifying"))
 
-    def _view(self, job: Job) -> Viewed:
+    def _view_together(self, jobs: Sequence[Job]) -> Iterator[Viewed]:
+        """Whole photos in one call of the network, since a worker's every call takes its parent's time."""
+        squares: list[Pixels] = []
+
+        def crop(photo: Photo) -> list[Spotted]:
+            squares.append(crop_specimens(photo, xyxy := boxes.whole(photo.size), self.encoder.side))
+            return [Spotted(xyxy[0], np.empty(0))]
+
+        photos = [self._view(job, crop) for job in jobs]
+        embeddings = iter(load_network(self.encoder.recipe())(np.concatenate(squares)) if squares else ())
+        for photo in photos:
+            yield photo._replace(specimens=[Spotted(each.xyxy, next(embeddings)) for each in photo.specimens])
+
+    def _view(self, job: Job, spot: Callable[[Photo], list[Spotted]]) -> Viewed:
         try:
             photo = open_photo(job.source)
             with _turn_for(photo):
-                return Viewed(job.label, self._spot(photo))
+                return Viewed(job.label, spot(photo))
         except PhotoError as error:
             return Viewed(job.label, error=str(error))
 

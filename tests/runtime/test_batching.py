@@ -14,7 +14,8 @@ class SlowLane:
     def __init__(self):
         self.sizes, self.busy = [], threading.Lock()
 
-    def __call__(self, squares):
+    def __call__(self, stacks):
+        squares = np.concatenate(stacks)
         assert self.busy.acquire(blocking=False)
         self.sizes.append(len(squares))
         time.sleep(0.02)
@@ -37,10 +38,10 @@ def test_threads_share_batches_and_each_gets_its_own_answers():
 def test_a_fault_reaches_whoever_asked_and_the_lane_goes_on():
     faults = [MemoryError()]
 
-    def lane(squares):
+    def lane(stacks):
         if faults:
             raise faults.pop()
-        return np.mean(squares, axis=(1, 2))
+        return np.mean(np.concatenate(stacks), axis=(1, 2))
 
     network = BatchedNetwork([lane], 4, "f32")
     with pytest.raises(MemoryError):

@@ -1,4 +1,5 @@
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -7,7 +8,7 @@ import torch
 from pestscout.encoders.encoder import resolve_encoder
 from pestscout.encoders.locating import patch_recipe
 from pestscout.runtime.agreement import TOLERANCE, relative_error
-from pestscout.runtime.cuda_backend import are_sound, frozen
+from pestscout.runtime.cuda_backend import Frozen, are_sound, frozen, load_on_gpu
 from pestscout.runtime.network import Recipe, has_cuda, load_network
 from pestscout.runtime.torch_backend import TorchNetwork
 
@@ -32,7 +33,8 @@ def colours(squares):
     ids=["close", "far", "not a number", "heeds its place", "heeds its company"],
 )
 def test_only_lanes_that_are_close_and_steady_are_trusted(lane, is_sound):
-    assert are_sound([lane, lane], 8, SQUARES[:3], colours(SQUARES[:3])) == is_sound
+    lanes = [lambda stacks: lane(np.concatenate(stacks))] * 2
+    assert are_sound(lanes, 8, SQUARES[:3], colours(SQUARES[:3])) == is_sound
 
 
 def test_freezing_rounds_a_copy_and_leaves_float32_to_fall_back_on(save_encoder, tmp_path):
@@ -45,6 +47,22 @@ def test_freezing_rounds_a_copy_and_leaves_float32_to_fall_back_on(save_encoder,
         for precision in ("bf16", "f32")
     ]
     assert errors[1] < 1e-4 < errors[0] < TOLERANCE
+
+
+def test_a_frozen_network_comes_back_from_its_bytes(save_encoder, tmp_path):
+    module, pixels = resolve_encoder(save_encoder("vit", tmp_path / "vit")).recipe().build(), torch.tensor(SQUARES[:2])
+    made = Frozen(frozen(module.eval(), pixels, "bf16"), "bf16", 2, colours(SQUARES[:3]))
+    kept = Frozen.unpacked(made.packed())
+    assert (kept.precision, kept.batch) == ("bf16", 2)
+    np.testing.assert_array_equal(kept.expected, made.expected)
+    assert torch.equal(kept.module(pixels), made.module(pixels))
+
+
+@needs_gpu
+def test_a_second_start_builds_nothing_and_gives_the_same_bits(save_encoder, tmp_path):
+    recipe = resolve_encoder(save_encoder("test_resnet", tmp_path / "encoder")).recipe()
+    first, second = load_on_gpu(recipe), load_on_gpu(replace(recipe, build=pytest.fail))
+    np.testing.assert_array_equal(second(SQUARES), first(SQUARES))
 
 
 @needs_gpu

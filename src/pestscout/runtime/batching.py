@@ -5,13 +5,17 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, InvalidStateError, ThreadPoolExecutor
 from contextlib import suppress
+from typing import NamedTuple
 
 import numpy as np
 
 from pestscout.arrays import Floats, Pixels
 
 Lane = Callable[[Sequence[Pixels]], Floats]
-"""Answers for a batch or less, one call at a time. A square's answer must not depend on the others, or on its place."""
+"""Answers for stacks of squares, a batch or less in all, one call at a time.
+
+A square's answer must not depend on the others, or on its place.
+"""
 
 
 class _Request:
@@ -19,16 +23,25 @@ class _Request:
 
     def __init__(self, squares: Pixels) -> None:
         self.squares, self.outcome = squares, Future[Floats]()
-        self._rows: dict[int, Floats] = {}
+        self._parts: dict[int, Floats] = {}
 
-    def settle(self, index: int, row: Floats | Exception) -> None:
+    def settle(self, start: int, rows: Floats | Exception) -> None:
         with suppress(InvalidStateError):  # Another of its batches has settled it.
-            if isinstance(row, Exception):
-                self.outcome.set_exception(row)
+            if isinstance(rows, Exception):
+                self.outcome.set_exception(rows)
                 return
-            self._rows[index] = row
-            if len(self._rows) == len(self.squares):
-                self.outcome.set_result(np.array([self._rows[each] for each in range(len(self.squares))]))
+            self._parts[start] = rows
+            parts = self._parts.copy()  # Another lane may add to it.
+            if sum(map(len, parts.values())) == len(self.squares):
+                self.outcome.set_result(np.concatenate([parts[each] for each in sorted(parts)]))
+
+
+class _Stack(NamedTuple):
+    """Some of a request's squares. They move as one, since each copy gives up the interpreter lock and waits for it."""
+
+    request: _Request
+    start: int
+    squares: Pixels
 
 
 class BatchedNetwork:
@@ -38,7 +51,7 @@ class BatchedNetwork:
         self.precision, self._batch = precision, batch
         self._lock, self._drivers = threading.Lock(), ThreadPoolExecutor(len(lanes))
         self._free_lanes = list(lanes)
-        self._waiting: deque[tuple[_Request, int]] = deque()
+        self._waiting: deque[_Stack] = deque()
 
     def __call__(self, squares: Pixels) -> Floats:
         return self.submit(squares).result() if len(squares) else np.empty(0, np.float32)
@@ -47,22 +60,30 @@ class BatchedNetwork:
         """One or more, which must stay as they are until they are answered."""
         request = _Request(squares)
         with self._lock:
-            self._waiting.extend((request, index) for index in range(len(squares)))
+            self._waiting.append(_Stack(request, 0, squares))
             if self._free_lanes:
                 self._drivers.submit(self._drive, self._free_lanes.pop())
         return request.outcome
 
     def _drive(self, lane: Lane) -> None:
         while taken := self._take_for(lane):
+            stacks = [stack.squares for stack in taken]
             try:
-                rows: Sequence[Floats | Exception] = list(lane([request.squares[index] for request, index in taken]))
+                parts: Sequence[Floats | Exception] = np.split(lane(stacks), np.cumsum(list(map(len, stacks)))[:-1])
             except Exception as error:  # Raised again in each thread that asked.
-                rows = [error] * len(taken)
-            for (request, index), row in zip(taken, rows, strict=True):
-                request.settle(index, row)
+                parts = [error] * len(taken)
+            for stack, rows in zip(taken, parts, strict=True):
+                stack.request.settle(stack.start, rows)
 
-    def _take_for(self, lane: Lane) -> list[tuple[_Request, int]]:
+    def _take_for(self, lane: Lane) -> list[_Stack]:
+        taken, room = [], self._batch
         with self._lock:
             if not self._waiting:
                 self._free_lanes.append(lane)
-            return [self._waiting.popleft() for _ in range(min(len(self._waiting), self._batch))]
+            while self._waiting and room > 0:
+                request, start, squares = self._waiting.popleft()
+                if len(squares) > room:
+                    self._waiting.appendleft(_Stack(request, start + room, squares[room:]))
+                taken.append(_Stack(request, start, squares[:room]))
+                room -= len(squares)
+        return taken

@@ -1,17 +1,23 @@
 """Running a network on a GPU: in batches of one fixed size, replayed as a CUDA graph, and checked against float32."""
 
+import io
 import logging
 import warnings
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
+from safetensors.numpy import load, save
 from torch import Tensor, nn
 
 from pestscout.arrays import Floats, Pixels
 from pestscout.runtime.agreement import TOLERANCE, probe_pictures, relative_error
 from pestscout.runtime.batching import BatchedNetwork, Lane
+from pestscout.runtime.cache import keep_network, kept_network
 from pestscout.runtime.network import Network, Recipe
 from pestscout.runtime.precision import has_bfloat16
 from pestscout.runtime.torch_backend import TorchNetwork
@@ -40,30 +46,71 @@ class GraphLane:
             # Other threads may be using the GPU meanwhile.
             with torch.cuda.graph(self._graph, stream=self._stream, capture_error_mode="thread_local"):
                 self._answers = module(self._pixels).float()
+        self._fetched = torch.empty(self._answers.shape, pin_memory=True)
 
-    def __call__(self, squares: Sequence[Pixels]) -> Floats:
-        staged = self._staged[: len(squares)]
-        np.stack(squares, out=staged.numpy())
+    def __call__(self, stacks: Sequence[Pixels]) -> Floats:
+        count = sum(map(len, stacks))
+        np.concatenate(stacks, out=self._staged.numpy()[:count])
         with torch.cuda.stream(self._stream):
-            self._pixels[: len(squares)].copy_(staged, non_blocking=True)
+            self._pixels[:count].copy_(self._staged[:count], non_blocking=True)
             self._graph.replay()
+            self._fetched[:count].copy_(self._answers[:count], non_blocking=True)
             self._done.record()
             self._done.synchronize()
-            return np.asarray(self._answers[: len(squares)].cpu())
+        return self._fetched.numpy()[:count].copy()
+
+
+class Frozen(NamedTuple):
+    """A network that needs neither its weights' files nor their libraries, which take seconds to import."""
+
+    module: nn.Module
+    precision: str
+    batch: int
+    expected: Floats
+    """The CPU's answers to the probes, in float32."""
+
+    def packed(self) -> NDArray[np.uint8]:
+        notes = {"precision": self.precision, "batch": str(self.batch), "expected": save({"": self.expected})}
+        torch.jit.save(self.module, file := io.BytesIO(), notes)
+        return np.frombuffer(file.getbuffer(), np.uint8)
+
+    @classmethod
+    def unpacked(cls, blob: NDArray[np.uint8]) -> "Frozen":
+        notes = dict.fromkeys(("precision", "batch", "expected"), b"")
+        module = torch.jit.load(io.BytesIO(blob.data), _extra_files=notes)
+        return cls(module, notes["precision"].decode(), int(notes["batch"]), load(notes["expected"])[""])
+
+    def started(self, probes: Pixels) -> Network | None:
+        """None unless it proves sound. Checked at each start, since a new driver may bring other kernels."""
+        lanes = [GraphLane(self.module, self.batch, probes.shape[1]) for _ in range(_LANES)]
+        if not are_sound(lanes, self.batch, probes, self.expected):
+            return None
+        return BatchedNetwork(lanes, self.batch, f"cuda-{self.precision}-{self.batch}")
 
 
 def load_on_gpu(recipe: Recipe) -> Network:
     """In the fastest way that proves sound."""
-    module, probes = recipe.build(), probe_pictures(recipe.side)
+    probes = probe_pictures(recipe.side)
+    key = repr((recipe.key, recipe.side, torch.__version__, torch.cuda.get_device_name(), _batch_size()))
+    with warnings.catch_warnings(action="ignore"):  # Newer torch deprecates TorchScript.
+        with suppress(RuntimeError):  # It may not fit in memory today.
+            if (blob := kept_network(key)) is not None and (network := Frozen.unpacked(blob).started(probes)):
+                return network
+        return _made(recipe.build(), probes, key)
+
+
+def _made(module: nn.Module, probes: Pixels, key: str) -> Network:
     expected = TorchNetwork(module, "cpu")(probes)
     module.to("cuda", memory_format=torch.channels_last)  # type: ignore[call-overload]
     cause = "its graph disagrees with float32"
     try:
         for precision, batch in product(("bf16", "f32") if has_bfloat16("cuda") else ("f32",), (_batch_size(), 1)):
             traced = frozen(module, torch.tensor(probes[[0] * batch], device="cuda"), precision)
-            lanes = [GraphLane(traced, batch, recipe.side) for _ in range(_LANES)]
-            if are_sound(lanes, batch, probes, expected):
-                return BatchedNetwork(lanes, batch, f"cuda-{precision}-{batch}")
+            candidate = Frozen(traced, precision, batch, expected)
+            if network := candidate.started(probes):
+                with suppress(RuntimeError):  # A network with steps in Python runs, but cannot be saved.
+                    keep_network(key, candidate.packed())
+                return network
     except Exception as fault:  # Tracing raises whatever the traced code does, and a batch may not fit in memory.
         cause = str(fault).partition("\n")[0]
     logger.warning("Running a network on the GPU without batches, which is slower: %s", cause)
@@ -72,9 +119,9 @@ def load_on_gpu(recipe: Recipe) -> Network:
 
 def are_sound(lanes: Sequence[Lane], batch: int, probes: Pixels, expected: Floats) -> bool:
     """Whether they agree with float32, and give a probe the very same answer in each place of a batch as alone."""
-    alone = np.vstack([lanes[0]([probe]) for probe in probes])
+    alone = np.vstack([lanes[0]([probe]) for probe in probes[:, None]])
     error, order = relative_error(alone, expected), np.arange(1, batch + 1) % len(probes)
-    is_steady = all(np.array_equal(lane(list(probes[order])), alone[order]) for lane in lanes)
+    is_steady = all(np.array_equal(lane([probes[order]]), alone[order]) for lane in lanes)
     logger.debug("Batches of %d differ from float32 by %.4f; steady: %s", batch, error, is_steady)
     return error <= TOLERANCE and is_steady
 
