@@ -143,6 +143,12 @@ class TestModelFile:
         assert pestscout.add(OUTSIDER.name, stored, photos=photos_of(OUTSIDER)).species[:-1] == stored.species
         assert len(photographed) == 5
 
+    def test_format_4_still_opens_names_and_grows(self, photos_of):
+        stored = pestscout.load(Path(__file__).with_name("format-4.pestscout"))
+        assert stored.encoder.quick
+        assert share(stored.identify(photos_of(SEEN), whole=True), best_guess=SEEN.name) == 1
+        assert pestscout.add(OUTSIDER.name, stored, photos=photos_of(OUTSIDER)).species[:-1] == stored.species
+
 
 class TestAdd:
     def test_from_traits(self, model_path, photos_of):
