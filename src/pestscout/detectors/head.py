@@ -1,4 +1,4 @@
-"""The head: a small dense network on the frozen encoder. It knows an insect from a spot, but sees little detail."""
+"""The head: a small dense network on the frozen encoder. It knows an insect from a spot, but sees only 336 px."""
 
 import math
 from collections.abc import Mapping
@@ -19,8 +19,6 @@ if TYPE_CHECKING:
 
 SIDE = 336
 """The head sees a photo, or a part of one, stretched to this square."""
-QUICK_SIDE = 280
-"""A quick encoder shrinks it to this, which takes under two thirds of the time."""
 GRID = 24
 """Tokens each way."""
 

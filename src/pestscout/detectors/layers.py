@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from pestscout.arrays import Floats, half_rounded
-from pestscout.detectors.head import GRID, QUICK_SIDE, SIDE
+from pestscout.detectors.head import GRID, SIDE
 from pestscout.detectors.scout import LONGEST
 from pestscout.encoders.backbone import Backbone
 from pestscout.encoders.encoder import Encoder
@@ -25,7 +25,7 @@ class Tokens(nn.Module):
 
     def __init__(self, encoder: Encoder, depths: Sequence[float]) -> None:
         super().__init__()
-        self.backbone, self.depths = Backbone(encoder, QUICK_SIDE if encoder.quick else SIDE), depths
+        self.backbone, self.depths = Backbone(encoder, SIDE), depths
 
     def forward(self, pixels: Tensor) -> Tensor:
         _, maps = self.backbone(pixels)
