@@ -22,7 +22,7 @@ from pestscout.detectors.matching import match
 from pestscout.detectors.scout import STRIDE, TILE, Scout
 from pestscout.detectors.tiles import lay_tiles
 from pestscout.detectors.training import sort_photos, train_finder
-from pestscout.encoders.crops import embed_specimens
+from pestscout.encoders.specimens import embed_specimens
 from pestscout.formats.photos import open_photo
 from pestscout.guide import Guide, LabelledPhoto, Species, Specimen
 from pestscout.training.embedding import suited_to
