@@ -113,6 +113,9 @@ def _made(module: nn.Module, probes: Pixels, key: str) -> Network:
                 return network
     except Exception as fault:  # Tracing raises whatever the traced code does, and a batch may not fit in memory.
         cause = str(fault).partition("\n")[0]
+        # A failed recording leaves torch's random numbers unusable until another one has ended well.
+        with torch.cuda.graph(torch.cuda.CUDAGraph(), stream=torch.cuda.Stream(), capture_error_mode="thread_local"):
+            pass
     logger.warning("Running a network on the GPU without batches, which is slower: %s", cause)
     return TorchNetwork(module, "cuda")
 
