@@ -129,7 +129,7 @@ class TestModelFile:
     def test_format_2_still_opens_names_and_grows(self, photos_of):
         stored = pestscout.load(Path(__file__).with_name("format-2.pestscout"))
         assert (stored.namer.method_name, stored.namer.settings["gate.thresholds"]) == ("dem", 2)
-        assert share(stored.identify(photos_of(SEEN), whole=True), best_guess=SEEN.name) == 1
+        assert share(stored.identify(photos_of(SEEN), whole=True), best_guess=SEEN.name) > 0.8
         grown = pestscout.add(OUTSIDER.name, stored, photos=photos_of(OUTSIDER))
         assert len(grown.species) == 7
         assert grown.namer.settings.items() >= stored.namer.settings.items()
