@@ -22,13 +22,13 @@ from pestscout.encoders.specimens import embed_specimens
 from pestscout.errors import PhotoError
 from pestscout.formats.drawing import save_drawing
 from pestscout.formats.photos import Photo, PhotoSource, open_photo, turn_for
-from pestscout.judging import BLOCK, Judge, Spotted, Viewed
+from pestscout.judging import SPECIMENS_AT_ONCE, Judge, Spotted, Viewed
 from pestscout.progress import track
 from pestscout.results import Finding
 from pestscout.runtime.network import LeftToParentError, has_cuda, lender, load_network
 from pestscout.runtime.workers import map_in_order
 
-# For a block of specimens to fill.
+# For more specimens to be judged with those that wait.
 _LONGEST_WAIT_SECONDS = 1.0
 # Threads are done with fewer photos before processes have started.
 _FEWEST_FOR_PROCESSES = 1000
@@ -145,7 +145,7 @@ class Identifier:
         since = time.monotonic()
         for photo in photos:
             waiting.append(photo)
-            is_full = sum(len(each.specimens) for each in waiting) >= BLOCK
+            is_full = sum(len(each.specimens) for each in waiting) >= SPECIMENS_AT_ONCE
             if is_full or time.monotonic() - since > _LONGEST_WAIT_SECONDS:
                 yield from self.judge(waiting)
                 waiting, since = [], time.monotonic()

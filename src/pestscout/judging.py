@@ -1,10 +1,11 @@
 """From the embeddings of photos' specimens to findings."""
 
+import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain, islice
+from itertools import chain, islice, zip_longest
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,9 +18,12 @@ from pestscout.guide import stage_named
 from pestscout.methods.cvl import Cvl
 from pestscout.naming import Namer
 from pestscout.results import Finding
+from pestscout.runtime.workers import one_blas_thread
 
-BLOCK = 16
-"""Specimens that are scored together, so that thousands of species' directions are read once for all of them."""
+# Specimens are scored in blocks, so that thousands of species' directions are read once for all of them.
+_BLOCK = 16
+SPECIMENS_AT_ONCE = 8 * _BLOCK
+"""Enough to fill most places in their blocks."""
 
 
 class Spotted(NamedTuple):
@@ -54,16 +58,17 @@ class Judge:
     def __call__(self, photos: Sequence[Viewed]) -> list[list[Finding]]:
         """At least one row for each photo, and the same whatever other photos are judged with it."""
         verdicts = self.verdicts(list(chain.from_iterable(each.specimens for each in photos)))
-        return [
-            [self._finding(photo, *each) for each in zip(specimens, islice(verdicts, len(specimens)), strict=True)]
-            or [Finding(photo, "error", message=error) if error else Finding(photo, "none")]
-            for photo, specimens, error in photos
-        ]
+        with one_blas_thread():
+            return [
+                [self._finding(photo, *each) for each in zip(specimens, islice(verdicts, len(specimens)), strict=True)]
+                or [Finding(photo, "error", message=error) if error else Finding(photo, "none")]
+                for photo, specimens, error in photos
+            ]
 
     def verdicts(self, specimens: Sequence[Spotted]) -> Iterator[Verdict]:
-        for start in range(0, len(specimens), BLOCK):
-            block = specimens[start : start + BLOCK]
-            yield from map(self._with_own_class, block, self._ask_namer(block, self.allowed))
+        for start in range(0, len(specimens), SPECIMENS_AT_ONCE):
+            some = specimens[start : start + SPECIMENS_AT_ONCE]
+            yield from map(self._with_own_class, some, self._ask_namer(some, self.allowed))
 
     @cached_property
     def places(self) -> dict[int | None, int]:
@@ -75,11 +80,20 @@ class Judge:
                     places[own_class] = self.namer.species.index(species)
         return places
 
-    def _ask_namer(self, block: Sequence[Spotted], allowed: Flags | None) -> Iterator[Verdict]:
-        # Always a full block: BLAS sums in another order for another number of rows.
-        embeddings = np.resize([each.embedding for each in block], (BLOCK, len(block[0].embedding)))
-        guesses, confidences, named, chances = self.namer.judge(embeddings, allowed)
-        return map(Verdict, guesses.tolist(), confidences.tolist(), named.tolist(), chances)
+    def _ask_namer(self, specimens: Sequence[Spotted], allowed: Flags | None) -> Iterator[Verdict]:
+        """BLAS rounds by a block's size and a row's place, so the size is fixed and the place follows from the row."""
+        keys = [each.embedding.tobytes() for each in specimens]
+        embeddings = {key: each.embedding for key, each in zip(keys, specimens, strict=True)}
+        queues: list[list[bytes]] = [[] for _ in range(_BLOCK)]
+        for key in embeddings:
+            queues[zlib.crc32(key) % _BLOCK].append(key)
+        verdicts: dict[bytes | None, Verdict] = {}
+        for block in zip_longest(*queues):
+            rows = np.array([embeddings[key or keys[0]] for key in block])
+            guesses, confidences, named, chances = self.namer.judge(rows, allowed)
+            answers = map(Verdict, guesses.tolist(), confidences.tolist(), named.tolist(), chances)
+            verdicts.update(zip(block, answers, strict=True))
+        return (verdicts[key] for key in keys)
 
     def _with_own_class(self, specimen: Spotted, verdict: Verdict) -> Verdict:
         """The class that a detector gave it settles the choice among the species that it has classes for.
