@@ -5,6 +5,7 @@ import platform
 import subprocess
 import sys
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -79,10 +80,18 @@ def test_int8_is_used_only_where_it_is_exact_and_agrees(has_vnni, narrowing, tmp
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="it limits x86's instructions")
-def test_a_processor_without_vnni_is_noticed():
-    code = "from pestscout.runtime.compiling import _has_exact_int8; print(_has_exact_int8())"
-    limited = os.environ | {"ONEDNN_MAX_CPU_ISA": "AVX2"}
-    assert subprocess.check_output([sys.executable, "-c", code], env=limited, text=True) == "False\n"
+def test_a_processor_without_vnni_runs_in_float32():
+    code = (
+        "from tests.runtime.test_int8 import *;"
+        "print(CompiledNetwork(compiling.compile_network(Recipe('small', SIDE, Small, int8=True))).precision)"
+    )
+    limited = os.environ | {"ONEDNN_MAX_CPU_ISA": "AVX2", "PYTHONPATH": str(Path(__file__).parents[2])}
+    assert subprocess.check_output([sys.executable, "-c", code], env=limited, text=True) == "openvino-f32\n"
+
+
+def test_float32_is_there_to_fall_back_on(monkeypatch):
+    monkeypatch.setattr(compiling, "TOLERANCE", 1e-4)
+    assert CompiledNetwork(compiling.compile_network(Recipe("small", SIDE, Small))).precision == "openvino-f32"
 
 
 def test_the_ranges_are_those_of_the_default_pair_alone():

@@ -15,6 +15,7 @@ from pestscout.runtime.workers import stream_count
 
 RANGES_PATH = Path(__file__).with_name("int8_ranges.safetensors")
 """By a layer's fingerprint, (3, channels): the middle of each input channel's range, its half width, and its mean."""
+PRECISION_HINT = "INFERENCE_PRECISION_HINT"
 LABEL_BYTES = 32
 Blob = NDArray[np.uint8]
 """A network as OpenVINO exports it, and then its precision in `LABEL_BYTES` bytes."""
@@ -58,9 +59,9 @@ class CompiledNetwork:
         """Not at once, so that it takes no memory while another network is being compiled."""
         with self._importing:
             if self._imported is None:
-                self._imported = core().import_model(
-                    ov.Tensor(self._blob, shared_memory=True), "CPU", stream_settings()
-                )
+                # A blob does not keep its floating point, and would get the processor's fastest.
+                settings = stream_settings() | {PRECISION_HINT: self.precision.rpartition("-")[2]}
+                self._imported = core().import_model(ov.Tensor(self._blob, shared_memory=True), "CPU", settings)
         return self._imported
 
 

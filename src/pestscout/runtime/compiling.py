@@ -17,7 +17,15 @@ from openvino import opset13 as ops
 
 from pestscout.arrays import Floats, Pixels
 from pestscout.runtime.agreement import TOLERANCE, probe_pictures, relative_error
-from pestscout.runtime.compiled_network import LABEL_BYTES, Blob, CompiledNetwork, CompileError, core, stream_settings
+from pestscout.runtime.compiled_network import (
+    LABEL_BYTES,
+    PRECISION_HINT,
+    Blob,
+    CompiledNetwork,
+    CompileError,
+    core,
+    stream_settings,
+)
 from pestscout.runtime.int8 import quantise
 from pestscout.runtime.network import Recipe
 from pestscout.runtime.torch_backend import TorchNetwork
@@ -27,7 +35,7 @@ logger = logging.getLogger(__name__)
 
 # Sound int8 is 0.13 off on the probes, the smoothest of which gives a convolutional network little to round.
 _INT8_TOLERANCE = 0.2
-_PRECISION = "INFERENCE_PRECISION_HINT"
+_IS_X86 = platform.machine().lower() in ("x86_64", "amd64")
 
 
 def compile_network(recipe: Recipe) -> Blob:
@@ -59,7 +67,9 @@ def _converted(module: torch.nn.Module, probes: Pixels, expected: Floats, prefix
             traced = torch.jit.trace(module, example, check_trace=False)
             graph = ov.convert_model(traced, example_input=example, input=[example.shape])
         release_memory()
-        for hint in ({}, {_PRECISION: "f32"}):
+        # No x86 has bf16 without VNNI. One that ONEDNN_MAX_CPU_ISA holds back claims to, and OpenVINO then crashes.
+        fastest: list[dict[str, str]] = [] if _IS_X86 and not _has_exact_int8() else [{}]
+        for hint in (*fastest, {PRECISION_HINT: "f32"}):
             blob = _exported(core().compile_model(graph, "CPU", stream_settings() | hint), prefix)
             if _agrees(CompiledNetwork(blob), probes, expected):
                 return blob
@@ -71,7 +81,7 @@ def _converted(module: torch.nn.Module, probes: Pixels, expected: Floats, prefix
 def _exported(model: ov.CompiledModel, prefix: str) -> Blob:
     stream = model.export_model()
     stream.seek(0, io.SEEK_END)
-    stream.write(f"openvino-{prefix}{model.get_property(_PRECISION).get_type_name()}".ljust(LABEL_BYTES).encode())
+    stream.write(f"openvino-{prefix}{model.get_property(PRECISION_HINT).get_type_name()}".ljust(LABEL_BYTES).encode())
     return np.frombuffer(stream.getbuffer(), np.uint8)
 
 
@@ -87,7 +97,7 @@ def _agrees(network: CompiledNetwork, probes: Pixels, expected: Floats) -> bool:
 @cache
 def _has_exact_int8() -> bool:
     """Without VNNI, x86 adds pairs of products in 16 bits, which overflow. On Arm, wrong answers are reported."""
-    if platform.machine().lower() not in ("x86_64", "amd64"):
+    if not _IS_X86:
         return False
     size = 64
     pixels = ops.parameter([size, size], np.float32)
