@@ -29,6 +29,7 @@ from pestscout.errors import PestscoutError
 app = App(
     name="pestscout",
     help="Find, count and name crop pests in field photos, including species with no photos.",
+    help_format="plaintext",  # Reading Markdown would take a fifth of the time of --help.
     default_parameter=Parameter(negative=()),
     result_action="return_value",
     suppress_keyboard_interrupt=False,
