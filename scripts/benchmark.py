@@ -1,6 +1,6 @@
 """Time every feature, against its baseline in the same run: python scripts/benchmark.py ../shared/data [PART...]
 
-All parts take about twenty minutes on two quiet cores. Needs Linux or macOS, and the `dev` extra.
+All parts take about fifteen minutes on two quiet cores. Needs Linux or macOS, and the `dev` extra.
 """
 
 import argparse
